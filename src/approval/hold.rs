@@ -1,0 +1,98 @@
+//! Holds, which stop everything but reads, and the rule that trips one.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::Case;
+use crate::facts::places;
+use crate::failure::{Failure, Result};
+use crate::journal::{self, Event, Outcome, Record};
+use crate::state;
+use crate::text::short_hash;
+use crate::text::units::Time;
+use crate::undo::manifest::Bytes;
+
+const FOLDER: &str = "holds";
+pub const REFUSALS: &str = "refusals";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hold {
+    /// `None` holds everywhere.
+    pub workspace: Option<Bytes>,
+    pub cause: String,
+    pub time: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Refused {
+    time: Time,
+}
+
+impl Hold {
+    pub fn save(&self) -> Result<()> {
+        let name = self
+            .workspace
+            .as_ref()
+            .map_or("everywhere".into(), |workspace| short_hash(workspace.path().as_os_str().as_encoded_bytes()));
+        state::save(&state::folder(FOLDER)?.join(name), self)
+    }
+}
+
+/// A hold whose file is damaged still holds, and everywhere.
+pub fn all() -> impl Iterator<Item = (PathBuf, Hold)> {
+    let damaged = || Hold { workspace: None, cause: "its file is damaged".into(), time: Time::now() };
+    state::files(FOLDER).map(move |path| (path.clone(), state::load(&path).unwrap_or_else(damaged)))
+}
+
+pub fn over(case: &Case) -> Option<Hold> {
+    let dirs = || {
+        case.parts
+            .iter()
+            .filter_map(|part| part.call.context.cwd.as_deref().map(places::physical))
+            .chain([case.workspace()])
+    };
+    all().map(|found| found.1).find(|hold| {
+        hold.workspace.as_ref().is_none_or(|workspace| dirs().any(|dir| dir.starts_with(workspace.path())))
+    })
+}
+
+/// Ends the holds that a person was shown.
+pub fn release(shown: &[(PathBuf, Hold)]) -> Result<()> {
+    state::files(REFUSALS).for_each(|path| _ = fs::remove_file(path));
+    shown.iter().try_for_each(|(path, _)| fs::remove_file(path)).map_err(Failure::state)
+}
+
+pub fn forget_refusals(key: &str) {
+    state::existing().for_each(|dir| _ = fs::remove_file(dir.join(REFUSALS).join(key)));
+}
+
+/// Counts one more refusal of this call, and trips a hold on the workspace if that makes too many.
+pub fn count_refusal(case: &Case) -> Option<Hold> {
+    let (limits, path) = (case.layers.limits(), state::folder(REFUSALS).ok()?.join(case.key()));
+    let mut file = state::open(&path).ok()?;
+    file.lock().ok()?;
+    let text = fs::read(&path).ok()?;
+    let earlier = text
+        .split(|&byte| byte == b'\n')
+        .filter_map(state::decode::<Refused>)
+        .filter(|refused| refused.time.age() < limits.refusals_within);
+    let recent: Vec<Refused> = earlier.chain([Refused { time: Time::now() }]).collect();
+    file.set_len(0).and_then(|()| file.write_all(&recent.iter().flat_map(state::encode).collect::<Vec<_>>())).ok()?;
+    if limits.refusals == 0 || recent.len() < limits.refusals || over(case).is_some() {
+        return None;
+    }
+    let cause = format!(
+        "one call was refused {} times in {} (limits.refusals = {})",
+        recent.len(),
+        limits.refusals_within,
+        limits.refusals
+    );
+    let hold = Hold { workspace: Some(case.workspace().into()), cause, time: Time::now() };
+    hold.save().ok()?;
+    let _ =
+        journal::append(&Record { detail: Some(hold.cause.clone()), ..Record::of(case, Event::Hold, Outcome::Done) });
+    Some(hold)
+}

@@ -1,0 +1,170 @@
+//! People's decisions: where a yes can come from, and what a refusal leaves behind.
+
+pub mod grant;
+pub mod hold;
+pub mod pass;
+pub mod presence;
+pub mod protected;
+pub mod request;
+
+use std::io::Write;
+use std::time::Duration;
+
+use crate::case::Case;
+use crate::cli::wording::{self, Style};
+use crate::failure::Failure;
+use crate::journal::{self, Authority, Event, Outcome, Record};
+use crate::policy::rule::Class;
+use crate::sys::process::user_name;
+use crate::sys::terminal::Terminal;
+use crate::text::units::{Span, Time};
+use request::{Rejection, Request};
+
+pub enum Asker {
+    Shim,
+    /// `may_ask`: the agent really asks a person when its hook tells it to.
+    Hook {
+        session: String,
+        may_ask: bool,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Consent {
+    pub authority: Authority,
+    pub fingerprint: String,
+    /// Whoever said yes was told that there is a way back.
+    pub expects_undo: bool,
+}
+
+impl Consent {
+    pub fn covers(&self, case: &Case) -> bool {
+        (!self.expects_undo || case.obstacle.is_none()) && self.fingerprint == case.fingerprint()
+    }
+}
+
+/// Why a call did not run.
+pub enum Stop {
+    Unattended,
+    Declined,
+    Unanswered,
+    Rejected(Rejection),
+    TimedOut(Span),
+    Denied,
+    Held(hold::Hold),
+    Failed(Failure),
+}
+
+/// Looks for a yes: one that was left earlier, a person on this terminal, or one who answers while we wait.
+pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
+    let print = case.fingerprint();
+    let passed = || matches!(asker, Asker::Shim).then(|| pass::take(case)).flatten();
+    if let Some(consent) = passed().or_else(|| request::take_approval(case, &print)).or_else(|| grant::take(case)) {
+        return Ok(consent);
+    }
+    let consent =
+        |authority| Consent { authority, fingerprint: print.clone(), expects_undo: case.undo().is_promised() };
+    if let (Asker::Shim, Ok(terminal)) = (asker, presence::person()) {
+        return prompt(case, terminal).map(|()| consent(Authority::Person { by: user_name() }));
+    }
+    if let Some(rejection) = request::rejection(&case.key()) {
+        return Err(Stop::Rejected(rejection));
+    }
+    match (asker, case.layers.policy().ok().and_then(|policy| policy.wait)) {
+        (Asker::Hook { may_ask: true, .. }, _) => Ok(consent(Authority::AgentPrompt)),
+        // An agent runs the command when its hook takes too long, so a hook never waits.
+        (Asker::Shim, Some(span)) => wait(case, &print, span),
+        _ => Err(Stop::Unattended),
+    }
+}
+
+fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
+    let record = |event, outcome| journal::append(&Record::of(case, event, outcome).by_person()).map_err(Stop::Failed);
+    record(Event::Prompt, Outcome::Asked)?;
+    let (style, previews) = (Style::for_terminal(), case.previews(wording::MOST_NAMES));
+    let (each, once): (Vec<_>, Vec<_>) = previews.into_iter().partition(|preview| preview.class == Class::ConfirmEach);
+    let questions: Vec<Vec<_>> = [once]
+        .into_iter()
+        .filter(|once| !once.is_empty())
+        .chain(each.into_iter().map(|preview| vec![preview]))
+        .collect();
+    for (index, previews) in questions.iter().enumerate() {
+        terminal.show(&wording::prompt(&case.subject.shown(), previews, &case.undo(), style));
+        let answer = terminal
+            .ask(&wording::question(index, questions.len(), style), case.layers.limits().prompt_time.0)
+            .ok_or(Stop::Unanswered)?;
+        if !presence::agrees(&answer) {
+            return record(Event::Answer, Outcome::Rejected).and(Err(Stop::Declined));
+        }
+    }
+    record(Event::Answer, Outcome::Approved)
+}
+
+fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
+    let request = request::leave(case, print).map_err(Stop::Failed)?;
+    // The caller may be killed while it waits, and then tries another way.
+    protected::add(case, &request.key);
+    journal::append(&Record { request: Some(request.id.clone()), ..Record::of(case, Event::Prompt, Outcome::Asked) })
+        .map_err(Stop::Failed)?;
+    let _ = std::io::stderr().write_all(wording::waiting(case, &request.id, span).as_bytes());
+    let deadline = Time::after(span);
+    while !deadline.is_past() {
+        std::thread::sleep(Duration::from_millis(100));
+        if let Some(consent) = request::take_approval(case, print).or_else(|| grant::take(case)) {
+            return Ok(consent);
+        }
+        if let Some(stop) =
+            request::rejection(&request.key).map(Stop::Rejected).or_else(|| hold::over(case).map(Stop::Held))
+        {
+            return Err(stop);
+        }
+    }
+    Err(Stop::TimedOut(span))
+}
+
+/// Records a refusal and leaves what goes with it. Returns the message.
+pub fn refuse(case: &Case, stop: Stop, asker: &Asker) -> String {
+    let _survive = crate::sys::signals::Scoped::survive_size_limit();
+    let is_judged = !matches!(stop, Stop::Held(_) | Stop::Failed(_));
+    let request: Option<Request> = matches!(stop, Stop::Unattended | Stop::TimedOut(_))
+        .then(|| request::leave(case, &case.fingerprint()).ok())
+        .flatten();
+    if is_judged {
+        protected::add(case, &case.key());
+    }
+    let outcome = if matches!(stop, Stop::Denied) { Outcome::Denied } else { Outcome::Refused };
+    let id = request.map(|request| request.id);
+    let _ = journal::append(&Record {
+        request: id.clone(),
+        detail: Some(wording::cause(&stop)),
+        ..Record::of(case, Event::Refusal, outcome)
+    });
+    let tripped = is_judged.then(|| hold::count_refusal(case)).flatten();
+    crate::undo::retention::note(0, &case.layers.limits());
+    let style = if matches!(asker, Asker::Shim) { Style::for_stderr() } else { Style::PLAIN };
+    wording::refusal(case, &stop, id.as_deref(), tripped.as_ref(), style)
+}
+
+/// A person has allowed the call with this key, so nothing is left open about it.
+pub fn settle(key: &str) {
+    request::close(key);
+    protected::lift(key);
+    hold::forget_refusals(key);
+}
+
+/// Removes what has run out.
+pub fn sweep() {
+    let is_stale = |path: &std::path::PathBuf, span| {
+        path.metadata().and_then(|found| found.modified()).is_ok_and(|time| Time(time).age() > span)
+    };
+    let folders = [
+        (request::FOLDER, request::KEPT_FOR),
+        (hold::REFUSALS, Span::days(1)),
+        (protected::FOLDER, protected::LASTS),
+        (pass::FOLDER, pass::LASTS),
+    ];
+    for (folder, span) in folders {
+        crate::state::files(folder).filter(|path| is_stale(path, span)).for_each(|path| _ = std::fs::remove_file(path));
+    }
+    grant::sweep();
+}

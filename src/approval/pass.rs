@@ -1,0 +1,165 @@
+//! Carries one yes on to the shims that the same command meets next, so that a person is asked only once.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Asker, Consent};
+use crate::call::{Arg, Call, fills};
+use crate::case::{Case, Subject};
+use crate::facts::caller::{self, Caller};
+use crate::facts::places;
+use crate::journal::Authority;
+use crate::policy::finding::Part;
+use crate::state;
+use crate::sys::proc;
+use crate::text::units::{Span, Time};
+use crate::text::{Fingerprint, short_hash};
+use crate::undo::manifest::Bytes;
+
+pub const FOLDER: &str = "passes";
+/// Long enough for a person to read the agent's prompt.
+pub const LASTS: Span = Span::minutes(5);
+
+#[derive(Serialize, Deserialize)]
+enum Holder {
+    /// The shell that runs the line with this digest. `is_last`: it replaces itself with this call, and is not seen.
+    Line { digest: String, is_last: bool },
+    /// What this process runs.
+    Process(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Words {
+    /// As a digest, since they may hold a credential.
+    Exactly(String),
+    /// With holes, where the line could not be followed.
+    Like(Vec<Bytes>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pass {
+    holder: Holder,
+    words: Words,
+    dir: Option<Bytes>,
+    /// The files that were shown, where nothing that runs before could change them.
+    population: Option<String>,
+    until: Time,
+    authority: Authority,
+    expects_undo: bool,
+}
+
+fn digest(words: &[Arg]) -> String {
+    words.iter().fold(&mut Fingerprint::default(), |print, word| print.add(word.bytes())).finish()
+}
+
+fn population(part: &Part) -> String {
+    let mut print = Fingerprint::default();
+    part.findings.iter().filter(|finding| !finding.loss.is_empty()).for_each(|finding| finding.bind(&mut print));
+    print.finish()
+}
+
+fn prefix(session: &str) -> String {
+    short_hash(session) + "-"
+}
+
+/// Leaves one pass for each stopped part that is yet to meet a shim.
+pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
+    for (index, part) in
+        case.parts.iter().enumerate().filter(|(_, part)| case.verdict_of(part) > crate::case::Verdict::Allow).take(1024)
+    {
+        let (holder, name) = match (case.subject, asker) {
+            (Subject::Line { text, .. }, Asker::Hook { session, .. }) => (
+                Holder::Line {
+                    digest: short_hash(text.bytes().trim_ascii()),
+                    is_last: index + 1 == case.parts.len()
+                        || index == 0 && case.parts[1..].iter().all(|later| later.is_nested),
+                },
+                prefix(session),
+            ),
+            (Subject::Call { .. }, _) if part.is_nested => {
+                (Holder::Process(std::process::id()), prefix(&std::process::id().to_string()))
+            }
+            _ => continue,
+        };
+        // The shim sees the call that runs this one, where that is git or kubectl.
+        let outer = case.parts[..index].iter().rfind(|outer| !outer.is_nested).filter(|outer| {
+            part.is_nested
+                && matches!(holder, Holder::Line { .. })
+                && crate::tools::CORE.contains(&outer.call.program())
+        });
+        let call = outer.map_or(&part.call, |outer| &outer.call);
+        let words = if call.context.swept { vec![Arg::from(call.program()), Arg::unknown()] } else { call.words() };
+        let is_exact = words.iter().all(|word| word.known().is_some());
+        let is_first = is_exact
+            && outer.is_none()
+            && case.parts[..index].iter().all(|earlier| earlier.is_guarded && !earlier.changes);
+        let pass = Pass {
+            holder,
+            words: if is_exact {
+                Words::Exactly(digest(&words))
+            } else {
+                Words::Like(words.iter().map(|word| word.bytes().into()).collect())
+            },
+            dir: call.context.cwd.as_deref().map(|dir| places::physical(dir).into()),
+            population: is_first.then(|| population(part)),
+            until: Time::after(LASTS),
+            authority: consent.authority.clone(),
+            expects_undo: consent.expects_undo,
+        };
+        let _ = state::folder(FOLDER).and_then(|folder| state::save(&folder.join(format!("{name}{index}")), &pass));
+    }
+}
+
+/// The agent has moved on, so whatever its user answered has been acted on.
+pub fn void(session: &str) {
+    let is_theirs = |path: &std::path::PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix(session).as_bytes()))
+    };
+    state::files(FOLDER).filter(is_theirs).for_each(|path| _ = fs::remove_file(path));
+}
+
+impl Holder {
+    fn is_our_caller(&self) -> bool {
+        match self {
+            Self::Process(pid) => proc::ancestors().any(|process| process.pid == *pid),
+            Self::Line { digest, is_last } => {
+                // An agent may wrap the line in a text of its own, as in `source x && eval 'LINE'`.
+                let holds = |text: &Arg| {
+                    short_hash(text.bytes().trim_ascii()) == *digest
+                        || shell_words::split(&text.text())
+                            .is_ok_and(|words| words.iter().any(|word| short_hash(word.trim()) == *digest))
+                };
+                proc::ancestors().filter_map(|process| caller::line(&process)).any(|text| holds(&text))
+                    || (*is_last && !Caller::find().has_shell)
+            }
+        }
+    }
+}
+
+impl Pass {
+    fn covers(&self, call: &Call, case: &Case) -> bool {
+        let same_words = match &self.words {
+            Words::Exactly(wanted) => *wanted == digest(&call.words()),
+            Words::Like(words) => {
+                fills(&words.iter().map(|word| Arg::from(word.path())).collect::<Vec<_>>(), &call.words())
+            }
+        };
+        same_words
+            && !self.until.is_past()
+            && self.dir.as_ref().is_none_or(|dir| dir.path() == case.dir())
+            && self
+                .population
+                .as_ref()
+                .is_none_or(|shown| case.parts.first().is_some_and(|part| *shown == population(part)))
+            && (!self.expects_undo || case.obstacle.is_none())
+            && self.holder.is_our_caller()
+    }
+}
+
+pub fn take(case: &Case) -> Option<Consent> {
+    let Subject::Call { call, .. } = case.subject else { return None };
+    let (_, pass) = state::load_all::<Pass>(FOLDER)
+        .find(|(path, pass)| pass.covers(call, case) && fs::remove_file(path).is_ok())?;
+    Some(Consent { authority: pass.authority, fingerprint: case.fingerprint(), expects_undo: pass.expects_undo })
+}

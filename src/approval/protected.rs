@@ -1,0 +1,70 @@
+//! The files that recent refusals protected, by identity, so that a new name or place changes nothing.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::Case;
+use crate::facts::files::Identity;
+use crate::policy::builtin::Id;
+use crate::state;
+use crate::text::units::{Span, Time};
+
+pub const FOLDER: &str = "protected";
+pub const LASTS: Span = Span::minutes(60);
+
+type Key = [u8; 24];
+
+/// The first line of a file. Sorted keys follow it, so that a long list is searched without being parsed.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    until: Time,
+}
+
+/// Each refusal's keys.
+#[derive(Default)]
+pub struct Protected(Vec<Vec<u8>>);
+
+fn key(identity: Identity) -> Key {
+    let mut key = [0; 24];
+    key.copy_from_slice([identity.device, identity.inode, identity.born].map(u64::to_be_bytes).as_flattened());
+    key
+}
+
+impl Protected {
+    pub fn load() -> Self {
+        let is_recent = |path: &std::path::PathBuf| {
+            path.metadata().and_then(|found| found.modified()).is_ok_and(|time| Time(time).age() < LASTS)
+        };
+        let keys = |mut bytes: Vec<u8>| {
+            let keys = bytes.split_off(memchr::memchr(b'\n', &bytes)? + 1);
+            state::decode::<Header>(&bytes).filter(|header| !header.until.is_past()).map(|_| keys)
+        };
+        Self(state::files(FOLDER).filter(is_recent).filter_map(|path| keys(fs::read(path).ok()?)).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn holds(&self, identity: Identity) -> bool {
+        self.0.iter().any(|keys| keys.as_chunks().0.binary_search(&key(identity)).is_ok())
+    }
+}
+
+/// Protects what the refused `case` would have lost. A refusal that only repeats another adds no time to it.
+pub fn add(case: &Case, name: &str) {
+    let findings = case.findings().into_iter().filter(|finding| finding.rule.id != Id::RefusalHolds.rule().id);
+    let mut keys: Vec<Key> = findings.flat_map(|finding| &finding.loss.files).map(|file| key(file.identity)).collect();
+    keys.sort_unstable();
+    if let Some(folder) = (!keys.is_empty()).then(|| state::folder(FOLDER).ok()).flatten() {
+        let _ = state::replace(
+            &folder.join(name),
+            &[&state::encode(&Header { until: Time::after(LASTS) }), keys.as_flattened()].concat(),
+        );
+    }
+}
+
+pub fn lift(name: &str) {
+    state::existing().for_each(|dir| _ = fs::remove_file(dir.join(FOLDER).join(name)));
+}

@@ -1,0 +1,178 @@
+//! Requests that refusals leave, and people's answers to them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Consent;
+use crate::case::{Case, Undo};
+use crate::failure::{Failure, Result};
+use crate::journal::Authority;
+use crate::policy::finding::{Preview, shown};
+use crate::state;
+use crate::sys::{lookup, probe::Probe};
+use crate::text::units::{Span, Time};
+
+pub const FOLDER: &str = "requests";
+pub const KEPT_FOR: Span = Span::days(7);
+const REJECTION_LASTS: Span = Span::minutes(60);
+const MOST_NAMES: usize = 10_000;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub id: String,
+    pub time: Time,
+    pub dir: String,
+    pub command: String,
+    pub preview: Vec<Preview>,
+    pub undo: Undo,
+    /// Names the call, so that trying again leaves no second request.
+    pub key: String,
+    pub fingerprint: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Approval {
+    id: String,
+    fingerprint: String,
+    by: String,
+    until: Time,
+    expects_undo: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rejection {
+    pub reason: Option<String>,
+    pub by: String,
+    pub time: Time,
+    pub request: Request,
+}
+
+/// A request, and the folder that holds it. Its answer is kept there too, where the caller can write.
+pub struct Filed {
+    pub request: Request,
+    folder: PathBuf,
+}
+
+fn everywhere(name: String) -> impl Iterator<Item = PathBuf> {
+    state::existing().map(move |dir| dir.join(FOLDER).join(&name))
+}
+
+pub fn leave(case: &Case, fingerprint: &str) -> Result<Request> {
+    let (key, undo) = (case.key(), case.undo());
+    let path = state::folder(FOLDER)?.join(format!("{key}.json"));
+    let is_same =
+        |request: &Request| request.fingerprint == fingerprint && request.undo == undo && request.time.age() < KEPT_FOR;
+    if let Some(same) = state::load(&path).filter(is_same) {
+        return Ok(same);
+    }
+    let (id, dir, command) = (fingerprint[..6].into(), shown(&case.dir()), case.subject.shown());
+    let request = Request {
+        id,
+        time: Time::now(),
+        dir,
+        command,
+        preview: case.previews(MOST_NAMES),
+        undo,
+        key,
+        fingerprint: fingerprint.into(),
+    };
+    let bytes = state::encode(&request);
+    // Of racing calls only one makes it new, so a person is told once.
+    let is_new = match state::draft(&path, &bytes).map_err(Failure::state)?.persist_noclobber(&path) {
+        Ok(_) => true,
+        Err(_)
+            if state::load(&path).is_some_and(|found: Request| {
+                found.fingerprint == fingerprint && found.undo == request.undo && found.time.age() < KEPT_FOR
+            }) =>
+        {
+            false
+        }
+        Err(failed) => failed.file.persist(&path).map(|_| true).map_err(Failure::state)?,
+    };
+    match case.layers.policy().map_or(&[][..], |policy| &policy.notify) {
+        [line] if is_new => notify(Probe::program("/bin/sh").args(["-c", line]), bytes),
+        [program, args @ ..] if is_new => notify(Probe::program(program).args(args), bytes),
+        _ => {}
+    }
+    Ok(request)
+}
+
+/// The command is the person's own. It runs past the shims, or its webhook would be one more request.
+fn notify(command: Probe, request: Vec<u8>) {
+    command
+        .env("PATH", lookup::path_without_shims())
+        .without(["BASH_ENV"])
+        .input(request)
+        .detach(std::time::Duration::from_secs(1));
+}
+
+/// The open requests, oldest first.
+pub fn pending() -> Vec<Filed> {
+    let open = state::files(FOLDER).filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+    let filed = open.filter_map(|path| Some(Filed { request: state::load(&path)?, folder: path.parent()?.into() }));
+    let mut pending: Vec<Filed> = filed.filter(|filed| filed.request.time.age() < KEPT_FOR).collect();
+    pending.sort_by_key(|filed| filed.request.time);
+    pending
+}
+
+/// The requests that were rejected, which a person may yet approve.
+pub fn rejected() -> impl Iterator<Item = Filed> {
+    state::load_all::<Rejection>(FOLDER)
+        .filter_map(|(path, rejection)| Some(Filed { request: rejection.request, folder: path.parent()?.into() }))
+}
+
+pub fn close(key: &str) {
+    everywhere(format!("{key}.json"))
+        .chain(everywhere(format!("{key}.rejected")))
+        .for_each(|path| _ = fs::remove_file(path));
+}
+
+impl Filed {
+    pub fn approve(&self, by: String, lasts: Span) -> Result<()> {
+        let Request { id, fingerprint, undo, key, .. } = self.request.clone();
+        let path = self.folder.join(format!("{fingerprint}.approved"));
+        // Closed first: the call may run, and be refused anew, the moment that the approval is there.
+        super::settle(&key);
+        state::save(
+            &path,
+            &Approval { id, fingerprint, by, until: Time::after(lasts), expects_undo: undo.is_promised() },
+        )
+    }
+
+    pub fn reject(&self, by: String, reason: Option<String>) -> Result<()> {
+        close(&self.request.key);
+        let rejection = Rejection { reason, by, time: Time::now(), request: self.request.clone() };
+        state::save(&self.folder.join(format!("{}.rejected", self.request.key)), &rejection)
+    }
+}
+
+/// Takes back an approval that has not been used yet.
+pub fn withdraw(id: &str) -> bool {
+    state::load_all::<Approval>(FOLDER)
+        .filter(|(path, approval)| approval.id == id && fs::remove_file(path).is_ok())
+        .count()
+        > 0
+}
+
+/// Uses up the approval of exactly this case. Removing its file is the one step that only one caller can win.
+pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
+    everywhere(format!("{fingerprint}.approved")).find_map(|path| {
+        let approval = state::load::<Approval>(&path)
+            .filter(|approval| approval.fingerprint == fingerprint && !approval.until.is_past())?;
+        let authority = Authority::Approval { id: approval.id, by: approval.by };
+        let is_as_promised = !approval.expects_undo || case.obstacle.is_none();
+        (is_as_promised && fs::remove_file(&path).is_ok()).then(|| Consent {
+            authority,
+            fingerprint: approval.fingerprint,
+            expects_undo: approval.expects_undo,
+        })
+    })
+}
+
+pub fn rejection(key: &str) -> Option<Rejection> {
+    everywhere(format!("{key}.rejected"))
+        .filter_map(|path| state::load::<Rejection>(&path))
+        .find(|rejection| rejection.time.age() < REJECTION_LASTS)
+}

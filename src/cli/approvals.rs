@@ -1,0 +1,206 @@
+//! A person's decisions: `pending`, `approve`, `reject`, `grant`, `revoke`, `hold` and `release`.
+
+use std::io::Write;
+
+use super::args::{self, Format};
+use super::wording::{self, Style, safe};
+use super::{Outcome, check, print_json, print_table};
+use crate::approval::grant::{self, Grant};
+use crate::approval::hold::{self, Hold};
+use crate::approval::presence;
+use crate::approval::request::{self, Filed, Request};
+use crate::case::{Case, Verdict};
+use crate::journal::{self, Event, Outcome as Said, Record};
+use crate::policy::finding::shown;
+use crate::policy::layers::Layers;
+use crate::state;
+use crate::sys::process::user_name;
+use crate::sys::terminal::Terminal;
+use crate::text::units::Time;
+use crate::text::{count, escape, shorten};
+
+pub fn person(verb: &str) -> Result<Terminal, String> {
+    presence::person().map_err(|absence| format!("only a person at a terminal can {verb}, and {absence}"))
+}
+
+/// `None` if there was no answer at all.
+pub fn confirm(terminal: &mut Terminal, question: &str) -> Option<bool> {
+    let question = format!("  {} ", Style::for_terminal().warn(&format!("{question} [y/N]")));
+    terminal.ask(&question, Layers::here().limits().prompt_time.0).map(|answer| presence::agrees(&answer))
+}
+
+pub fn pending(format: Format) -> Outcome {
+    let requests: Vec<Request> = request::pending().into_iter().map(|filed| filed.request).collect();
+    if format.json {
+        requests.iter().try_for_each(|request| std::io::stdout().write_all(&state::encode(request)))?;
+    } else if requests.is_empty() {
+        println!("No request is waiting.");
+    } else {
+        let row = |request: Request| {
+            [request.id, request.time.age().to_string(), request.dir, shorten(&request.command, 100)]
+        };
+        print_table(["ID", "AGE", "DIRECTORY", "COMMAND"], requests.into_iter().map(row).collect());
+    }
+    Ok(0)
+}
+
+fn find(id: &str) -> Result<Filed, String> {
+    let found = request::pending().into_iter().chain(request::rejected()).find(|filed| filed.request.id == id);
+    found.ok_or_else(|| format!("there is no open request {id}; `askfirst pending` lists them"))
+}
+
+fn answered(request: &Request, verdict: Said, detail: Option<String>) -> crate::failure::Result<()> {
+    let record = Record::new(Event::Answer, verdict, &request.command).showing(request.preview.clone()).by_person();
+    journal::append(&Record { dir: request.dir.clone(), request: Some(request.id.clone()), detail, ..record })
+}
+
+pub fn approve(id: Option<&str>) -> Outcome {
+    let mut terminal = person("approve")?;
+    let queue = id.map_or_else(|| Ok(request::pending()), |id| find(id).map(|filed| vec![filed]))?;
+    let (style, lasts, mut declined) = (Style::for_terminal(), Layers::here().limits().approval_time, 0);
+    if queue.is_empty() {
+        println!("No request is waiting.");
+    }
+    for filed in &queue {
+        let request = &filed.request;
+        terminal.show(&format!(
+            "Request {}, {} ago, in {}\n",
+            escape(&request.id),
+            request.time.age(),
+            escape(&request.dir)
+        ));
+        terminal.show(&wording::prompt(&request.command, &request.preview, &request.undo, style));
+        match confirm(&mut terminal, "Allow it once?") {
+            Some(true) => {
+                answered(request, Said::Approved, None)?;
+                filed.approve(user_name(), lasts)?;
+                println!("Approved. That exact call can run once in the next {lasts}; have the agent try again.");
+            }
+            Some(false) => {
+                answered(request, Said::Rejected, Some("left open".into()))?;
+                declined += 1;
+                println!("Not approved. To close it: askfirst reject {} --reason TEXT", escape(&request.id));
+            }
+            None => return Err("there was no answer".into()),
+        }
+    }
+    Ok(u8::from(id.is_some() && declined > 0))
+}
+
+pub fn reject(id: &str, reason: Option<String>) -> Outcome {
+    if request::withdraw(id) && find(id).is_err() {
+        return revoked(id);
+    }
+    let filed = find(id)?;
+    filed.reject(user_name(), reason.clone())?;
+    answered(&filed.request, Said::Rejected, reason.map(safe))?;
+    println!("Rejected: {}", escape(&shorten(&filed.request.command, 200)));
+    Ok(0)
+}
+
+pub fn grant(options: &args::Grant) -> Outcome {
+    let (Some(max), Some(lasts)) = (options.max, options.lasts) else { return list_grants(options.format) };
+    let mut terminal = person("grant")?;
+    let subject = check::line(&options.command);
+    let case = Case::judge(&subject, None);
+    if let Some(failure) = &case.failure {
+        return Err(failure.clone().into());
+    }
+    if case.verdict() == Verdict::Deny {
+        return Err(format!("nothing passes a denial. {}", wording::rule_names(&case.previews(0))).into());
+    }
+    if case.verdict() == Verdict::Ask {
+        terminal.show(&wording::prompt(
+            &subject.shown(),
+            &case.previews(wording::MOST_NAMES),
+            &case.undo(),
+            Style::for_terminal(),
+        ));
+    } else {
+        terminal.show(&format!(
+            "askfirst: {}\n  This would run unasked now. The grant is for when it would not.\n",
+            subject.shown()
+        ));
+    }
+    terminal.show(&format!("  The grant is for exactly this command, in {}.\n", shown(&case.dir())));
+    if confirm(&mut terminal, &format!("Allow it {} in the next {lasts}?", count(max as usize, "time"))) != Some(true) {
+        return Err("nothing was granted".into());
+    }
+    let grant = Grant::new(&case, user_name(), max, lasts);
+    let detail = format!("grant {}: {} until {}", grant.id, count(max as usize, "call"), grant.until);
+    journal::append(&Record { detail: Some(detail), ..Record::of(&case, Event::Grant, Said::Approved).by_person() })?;
+    grant.save()?;
+    println!("Granted until {}. To end it sooner: askfirst revoke {}", grant.until, grant.id);
+    Ok(0)
+}
+
+fn list_grants(format: Format) -> Outcome {
+    let grants = grant::all();
+    let row = |grant: &Grant| {
+        let ends = if grant.until.is_past() { "expired".into() } else { format!("in {}", grant.until.left()) };
+        [
+            grant.id.clone(),
+            format!("{}/{}", grant.used, grant.max),
+            ends,
+            grant.by.clone(),
+            grant.dir.clone(),
+            shorten(&grant.command, 100),
+        ]
+    };
+    match grants.is_empty() {
+        _ if format.json => grants.iter().try_for_each(|grant| print_json(grant).map(drop))?,
+        true => println!("There are no grants."),
+        false => print_table(["ID", "USED", "ENDS", "BY", "DIRECTORY", "COMMAND"], grants.iter().map(row).collect()),
+    }
+    Ok(0)
+}
+
+fn revoked(id: &str) -> Outcome {
+    let _ = journal::append(&Record::new(Event::Revoke, Said::Done, format!("askfirst revoke {id}")).by_person());
+    println!("Revoked {id}.");
+    Ok(0)
+}
+
+pub fn revoke(id: &str) -> Outcome {
+    if grant::revoke(id)?.is_some() || request::withdraw(id) {
+        revoked(id)
+    } else {
+        Err(format!("there is no grant {id}; `askfirst grant --list` shows them").into())
+    }
+}
+
+pub fn hold(reason: Option<String>) -> Outcome {
+    let cause = format!(
+        "{} ran `askfirst hold`{}",
+        user_name(),
+        reason.map(|reason| format!(" ({})", safe(reason))).unwrap_or_default()
+    );
+    Hold { workspace: None, cause: cause.clone(), time: Time::now() }.save()?;
+    let _ = journal::append(&Record {
+        detail: Some(cause),
+        ..Record::new(Event::Hold, Said::Done, "askfirst hold").by_person()
+    });
+    println!("On hold: only reads run until a person runs `askfirst release`.");
+    Ok(0)
+}
+
+pub fn release() -> Outcome {
+    let mut terminal = person("release a hold")?;
+    let holds: Vec<_> = hold::all().collect();
+    if holds.is_empty() {
+        println!("Nothing is on hold.");
+        return Ok(0);
+    }
+    for (_, hold) in &holds {
+        let place =
+            hold.workspace.as_ref().map_or("everywhere".into(), |workspace| format!("in {}", shown(workspace.path())));
+        terminal.show(&format!("On hold {place} for {}: {}\n", hold.time.age(), escape(&hold.cause)));
+    }
+    if confirm(&mut terminal, "Release?") != Some(true) {
+        return Err("the hold stays".into());
+    }
+    journal::append(&Record::new(Event::Release, Said::Done, "askfirst release").by_person())?;
+    hold::release(&holds)?;
+    println!("Released.");
+    Ok(0)
+}

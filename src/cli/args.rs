@@ -1,0 +1,327 @@
+//! The command line. Help, completions and the man page all come from here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::agents::Agent;
+use crate::journal::Outcome;
+use crate::text::units::{Span, Time};
+
+/// Stops an AI agent's git, rm, kubectl and curl from destroying what cannot be brought back.
+///
+/// Ordinary commands pass through untouched. One that cannot be undone prompts a person on the terminal, or is
+/// refused with status 126 when nobody is there. Start with: askfirst run -- YOUR_AGENT
+#[derive(Parser)]
+#[command(name = "askfirst", version, arg_required_else_help = true, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a command with the shims first on its PATH
+    Run(Run),
+    /// Print the lines that put the shims on PATH, for a profile
+    Env {
+        /// The shell to write them for; sh also suits bash and zsh
+        #[arg(long, value_enum, default_value = "sh")]
+        shell: Dialect,
+    },
+    /// Create the shims
+    Install(Install),
+    /// Remove the shims
+    Uninstall {
+        /// The directory that `install --dir` was given
+        #[arg(long)]
+        dir: Option<PathBuf>,
+    },
+    /// Prove by harmless calls that the tools are guarded here (exit 1 if one is not)
+    Doctor,
+    /// Judge a shell line without running it (exit 0 runs, 2 gated, 1 error)
+    Check {
+        #[command(flatten)]
+        format: Format,
+        /// Name everything that is touched, not only the first 20
+        #[arg(long)]
+        all: bool,
+        /// The line, or - to read it from stdin. Several words are taken as one command's arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        line: Vec<OsString>,
+    },
+    /// Restore the newest snapshot of this workspace, or the one named
+    Undo {
+        /// A snapshot's id, or enough of its start or end
+        id: Option<String>,
+        /// Restore everything that was lost here since then: 10m, 2h, or a UTC time
+        #[arg(long, conflicts_with = "id")]
+        since: Option<Time>,
+    },
+    /// Take, list, verify, restore and prune snapshots
+    #[command(subcommand)]
+    Snapshot(Snapshot),
+    /// Judge a JSON undo plan (exit 0 accept, 1 with a warning, 2 reject, 4 unreadable)
+    Plan {
+        #[command(flatten)]
+        format: Format,
+        /// The plan, or - for stdin
+        file: PathBuf,
+    },
+    /// Show the record of decisions
+    Journal(Journal),
+    /// List the requests that wait for a person
+    Pending {
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Allow a refused call once; with no id, go through the queue
+    Approve {
+        /// The id that the refusal printed
+        id: Option<String>,
+    },
+    /// Close a request
+    Reject {
+        /// The id that the refusal printed
+        id: String,
+        /// What the agent reads on its next try
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Allow one command in this directory, a number of times and for a while
+    Grant(Grant),
+    /// End a grant, or take back an approval that is not used yet
+    Revoke {
+        /// The id of the grant or the request
+        id: String,
+    },
+    /// Refuse everything but reads until a person runs `release`
+    Hold {
+        /// What the agent is told
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// End every hold
+    Release,
+    /// Answer an agent's pre-tool hook, or wire it in
+    Hook(Hook),
+    /// Check that an agent's settings gate what they must (exit 2 if not)
+    Audit(Audit),
+    /// List, show and test the rules
+    #[command(subcommand)]
+    Rules(Rules),
+    /// Let this project's .askfirst.toml, as it is now, loosen the rules
+    Trust {
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Check changed paths against gate.yaml (exit 0 allowed, 2 escalate, 1 error)
+    Changes(Changes),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Dialect {
+    #[value(aliases = ["bash", "zsh"])]
+    Sh,
+    Fish,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Pause a gated call this long for a person's answer, instead of refusing at once
+    #[arg(long, value_name = "DURATION")]
+    pub wait: Option<Span>,
+    /// Also ask by spelling: every push, hard reset, forced clean, recursive rm and HTTP write
+    #[arg(long)]
+    pub strict: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// More programs to shim, separated by commas, or `all`. Only those that exist get a shim
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub tools: Vec<String>,
+    /// Put the shims here instead of ~/.local/share/askfirst/shims
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Also write the snippet that keeps the shims on PATH in every login shell under `run`
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = crate::facts::own::PROFILE_SNIPPET)]
+    pub profile_d: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Snapshot {
+    /// Keep a copy of files and directories, and print its id
+    Take {
+        /// What to keep
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+    },
+    /// List the snapshots, newest first
+    List {
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Name what has changed, vanished or appeared since (exit 0 same, 2 different)
+    Verify {
+        #[command(flatten)]
+        format: Format,
+        /// The snapshot
+        id: String,
+    },
+    /// Put a snapshot back, or some paths of it
+    Restore {
+        /// The snapshot
+        id: String,
+        /// Only what is at or below these
+        paths: Vec<PathBuf>,
+    },
+    /// Remove the snapshots that are past the limits, or purge the ones named
+    Prune {
+        /// Snapshots to destroy now, with all content that no other one holds
+        ids: Vec<String>,
+        /// Destroy every snapshot
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+        /// Started by a shim: give way to other work
+        #[arg(long, hide = true)]
+        routine: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Journal {
+    #[command(flatten)]
+    pub format: Format,
+    /// What was stopped, what was snapshotted, and what is left undone
+    #[arg(long)]
+    pub summary: bool,
+    /// From this time on: 10m, 2h, a date, or a UTC time
+    #[arg(long)]
+    pub since: Option<Time>,
+    /// Up to this time
+    #[arg(long)]
+    pub until: Option<Time>,
+    /// Only these verdicts, separated by commas
+    #[arg(long, value_enum, value_delimiter = ',')]
+    pub verdict: Vec<Outcome>,
+    /// Only this rule; * stands for any text
+    #[arg(long)]
+    pub rule: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Grant {
+    /// Show the grants and their use
+    #[arg(long, conflicts_with_all = ["max", "lasts", "command"])]
+    pub list: bool,
+    #[command(flatten)]
+    pub format: Format,
+    /// How many calls it allows
+    #[arg(long, value_name = "N", required_unless_present = "list", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max: Option<u32>,
+    /// How long it lasts
+    #[arg(long = "for", value_name = "DURATION", required_unless_present = "list")]
+    pub lasts: Option<Span>,
+    /// The command, exactly as it will be called
+    #[arg(required_unless_present = "list", trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Hook {
+    /// The agent whose call is on stdin
+    #[arg(required = true)]
+    pub agent: Option<Agent>,
+    #[command(subcommand)]
+    pub action: Option<HookAction>,
+}
+
+#[derive(Subcommand)]
+pub enum HookAction {
+    /// Add the hook to an agent's settings
+    Install {
+        agent: Agent,
+        /// Use this project's settings instead of yours
+        #[arg(long)]
+        project: bool,
+    },
+    /// Take the hook out of an agent's settings, or out of every agent's
+    Uninstall {
+        agent: Option<Agent>,
+        /// Use this project's settings instead of yours
+        #[arg(long)]
+        project: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Audit {
+    #[command(flatten)]
+    pub format: Format,
+    /// The agent; by default each one that has settings here
+    #[arg(long)]
+    pub agent: Option<Agent>,
+    /// The commands that must be gated, one to a line; by default the rules' own examples
+    #[arg(long, value_name = "FILE")]
+    pub commands: Option<PathBuf>,
+    /// Print the permission rules that are missing
+    #[arg(long)]
+    pub suggest: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Rules {
+    /// List every rule with its class and layer
+    List {
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show one rule in full
+    Show {
+        #[command(flatten)]
+        format: Format,
+        /// The rule, as a refusal names it
+        id: String,
+    },
+    /// Check the policy files, run their rules' examples, and report rules past review
+    Test,
+}
+
+#[derive(Args)]
+pub struct Changes {
+    #[command(flatten)]
+    pub format: Format,
+    /// commit, merge or auto-merge
+    #[arg(long)]
+    pub action: Option<String>,
+    /// The changed paths, separated by commas
+    #[arg(long, group = "source", allow_hyphen_values = true)]
+    pub paths: Option<String>,
+    /// Take the paths that are staged
+    #[arg(long, group = "source")]
+    pub staged: bool,
+    /// Take the paths that differ in a range of commits
+    #[arg(long, group = "source", value_name = "A..B")]
+    pub range: Option<String>,
+    /// The gate file
+    #[arg(long, value_name = "FILE")]
+    pub gate_file: Option<PathBuf>,
+}

@@ -1,0 +1,70 @@
+//! `askfirst hook`.
+
+use std::io::Write;
+use std::path::Path;
+
+use clap::ValueEnum;
+
+use super::args::{Hook, HookAction};
+use super::{Outcome, keep_from_agents, read_input};
+use crate::agents::protocol::{self, HookCall};
+use crate::agents::{Agent, settings};
+use crate::approval::pass;
+use crate::failure;
+use crate::guard::{self, Decision};
+use crate::policy::finding::shown;
+
+/// With text on stderr, every agent takes this status for a block. A crash would let the command run.
+pub const BLOCK: u8 = 2;
+
+pub fn answer(agent: Agent) -> u8 {
+    let read = || HookCall::read(agent, &read_input(Path::new("-")).map_err(|error| error.to_string())?);
+    let call = match failure::contain(|| Ok(read())).unwrap_or_else(|failure| Err(failure.to_string())) {
+        Ok(call) => call,
+        Err(cause) => return block(&format!("askfirst: refused: cannot read this hook call: {cause}")),
+    };
+    pass::void(&call.session);
+    let (asks, reason) =
+        match call.subject.as_ref().map_or(Decision::Run, |subject| guard::admit(subject, &call.asker())) {
+            Decision::Run => return 0,
+            Decision::Refuse(reason) => (false, reason),
+            Decision::LetAgentAsk(reason) => (true, reason),
+        };
+    writeln!(std::io::stdout(), "{}", protocol::answer(agent, asks, reason.trim_end()))
+        .map_or_else(|_| block(&reason), |()| 0)
+}
+
+fn block(reason: &str) -> u8 {
+    let _ = writeln!(std::io::stderr(), "{reason}");
+    BLOCK
+}
+
+pub fn hook(options: Hook) -> Outcome {
+    let file = |agent, project| {
+        if project { settings::project_file(agent) } else { settings::user_file(agent) }
+            .ok_or("cannot tell where the agent's settings are; set HOME")
+    };
+    match options.action {
+        None => return Ok(options.agent.map_or(BLOCK, answer)),
+        Some(HookAction::Install { agent, project }) => {
+            let (path, own) = (file(agent, project)?, std::env::current_exe()?);
+            let changed = settings::set_hook(agent, &path, Some(&own))?;
+            println!("The hook {} {}.", if changed { "is now in" } else { "was already in" }, shown(&path));
+            if agent == Agent::Codex {
+                println!("Codex skips a hook until you trust it: start Codex and open /hooks.");
+            }
+        }
+        Some(HookAction::Uninstall { agent, project }) => {
+            keep_from_agents("remove the hook")?;
+            for agent in agent.as_ref().map_or(Agent::value_variants(), std::slice::from_ref) {
+                let path = file(*agent, project)?;
+                println!(
+                    "The hook {} {}.",
+                    if settings::set_hook(*agent, &path, None)? { "is removed from" } else { "was not in" },
+                    shown(&path)
+                );
+            }
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,241 @@
+//! `askfirst undo` and `askfirst snapshot`.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::args::{Format, Snapshot};
+use super::{Outcome, keep_from_agents, print_json, print_table};
+use crate::facts::{files, places};
+use crate::journal::{self, Event, Record};
+use crate::policy::finding::{Loss, shown};
+use crate::policy::layers::Layers;
+use crate::policy::name_of;
+use crate::text::units::{Size, Time};
+use crate::text::{count, escape, shorten};
+use crate::undo::manifest::Manifest;
+use crate::undo::retention::{self, Choice};
+use crate::undo::{self, Kind, Origin, compare, restore, store};
+
+const DIFFERENT: u8 = 2;
+const MOST_LISTED: usize = 40;
+
+fn origin(command: String, kind: Kind) -> Origin {
+    let here = places::Places::here();
+    let dir = here.cwd.clone().unwrap_or_default();
+    Origin { command, workspace: here.workspace().map_or(dir.clone(), Into::into), dir, kind }
+}
+
+fn stored(id: &str) -> Result<store::Stored, String> {
+    store::find(id).ok_or_else(|| format!("no single snapshot has the id {id}; `askfirst snapshot list` shows them"))
+}
+
+fn read(stored: &store::Stored) -> Result<Manifest, String> {
+    stored.read().ok_or_else(|| format!("the manifest of snapshot {} is damaged, or from a later askfirst", stored.id))
+}
+
+fn near(path: &Path) -> String {
+    let relative = std::env::current_dir()
+        .ok()
+        .and_then(|cwd| path.strip_prefix(cwd).ok())
+        .filter(|relative| !relative.as_os_str().is_empty());
+    shown(relative.unwrap_or(path))
+}
+
+fn resolved(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
+    let resolve = |path: PathBuf| {
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") { places::physical(&path) } else { places::entry(&path) }
+    };
+    paths.iter().map(|path| std::path::absolute(path).map(resolve)).collect()
+}
+
+pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
+    if let Some(id) = id {
+        return put_back(vec![read(&stored(id)?)?]);
+    }
+    let workspace = origin(String::new(), Kind::Before).workspace;
+    let mut chosen = Vec::new();
+    for stored in store::all().iter().take_while(|stored| since.is_none_or(|since| stored.id >= store::id_at(since))) {
+        // Passing over a damaged one would restore something older in its name.
+        let manifest =
+            read(stored).map_err(|cause| format!("{cause}; name the snapshot to restore, or prune that one"))?;
+        if manifest.is_about(&workspace) && (since.is_none() || manifest.kind == Kind::Before) {
+            chosen.push(manifest);
+            if since.is_none() {
+                break;
+            }
+        }
+    }
+    if chosen.is_empty() {
+        return Err(format!(
+            "there is no such snapshot of {}; `askfirst snapshot list` shows all of them",
+            shown(&workspace)
+        )
+        .into());
+    }
+    put_back(chosen)
+}
+
+fn put_back(manifests: Vec<Manifest>) -> Outcome {
+    let sources: Vec<(String, String, Time)> =
+        manifests.iter().map(|manifest| (manifest.id.clone(), manifest.command.clone(), manifest.time)).collect();
+    let manifest = restore::merge(manifests).ok_or("there is nothing to restore")?;
+    let origin = Origin {
+        workspace: manifest.workspace.path().into(),
+        ..origin(format!("askfirst undo {}", manifest.id), Kind::Overwritten)
+    };
+    let outcome = restore::restore(&manifest, origin, &Layers::here().limits());
+    let (verdict, detail) = match &outcome {
+        Ok(restored) => {
+            (journal::Outcome::Done, restored.kept.as_ref().map(|id| format!("what it overwrote is in snapshot {id}")))
+        }
+        Err(error) => (journal::Outcome::Failed, Some(error.to_string())),
+    };
+    for (id, ..) in &sources {
+        let _ = journal::append(&Record {
+            snapshot: Some(id.clone()),
+            detail: detail.clone(),
+            ..Record::new(Event::Restore, verdict, format!("askfirst undo {id}")).by_person()
+        });
+    }
+    let restored = outcome?;
+    for (id, command, time) in sources.iter().take(MOST_LISTED) {
+        println!("Snapshot {id}, {} ago: {}", time.age(), escape(&shorten(command, 200)));
+    }
+    let lines = restored
+        .written
+        .iter()
+        .map(|path| format!("restored {}", near(path)))
+        .chain(restored.removed.iter().map(|path| format!("removed  {}", near(path))));
+    let lines: Vec<String> =
+        lines.chain(restored.in_git.iter().map(|what| format!("restored {}", escape(what)))).collect();
+    lines.iter().take(MOST_LISTED).for_each(|line| println!("  {line}"));
+    match lines.len() {
+        0 => println!("  Its files are all in place already. `askfirst snapshot list` shows older snapshots."),
+        total if total > MOST_LISTED => println!("  … and {} more", total - MOST_LISTED),
+        _ => {}
+    }
+    restored.kept.iter().for_each(|id| println!("What was in the way is kept. To get it back: askfirst undo {id}"));
+    Ok(0)
+}
+
+pub fn snapshot(command: Snapshot) -> Outcome {
+    match command {
+        Snapshot::Take { paths } => take(&paths).map(|id| println!("{id}")).map(|()| 0),
+        Snapshot::List { format } => list(format),
+        Snapshot::Verify { format, id } => verify(&read(&stored(&id)?)?, format),
+        Snapshot::Restore { id, paths } => {
+            let (mut manifest, paths) = (read(&stored(&id)?)?, resolved(&paths)?);
+            if let Some(path) =
+                paths.iter().find(|path| !manifest.entries.iter().any(|entry| entry.path.path().starts_with(path)))
+            {
+                return Err(format!("snapshot {} does not hold {}", manifest.id, shown(path)).into());
+            }
+            if !paths.is_empty() {
+                restore::narrow(&mut manifest, &paths);
+            }
+            put_back(vec![manifest])
+        }
+        Snapshot::Prune { ids, all, routine } => prune(&ids, all, routine),
+    }
+}
+
+fn take(paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
+    let (paths, limits) = (resolved(paths)?, Layers::here().policy()?.limits);
+    if let Some(path) = paths.iter().find(|path| path.symlink_metadata().is_err()) {
+        return Err(format!("{} does not exist", shown(path)).into());
+    }
+    let loss = Loss { files: files::all_below(&paths)?, around: paths.clone(), ..Loss::default() };
+    let size = Size(loss.files.iter().map(|file| file.size).sum());
+    if size > limits.snapshot_size {
+        return Err(format!(
+            "{size} is over the snapshot limit of {}; a policy can set limits.snapshot_size",
+            limits.snapshot_size
+        )
+        .into());
+    }
+    let command = format!(
+        "askfirst snapshot take {}",
+        shorten(&paths.iter().map(|path| near(path)).collect::<Vec<_>>().join(" "), 4000)
+    );
+    let id = undo::take(&[&loss], origin(command.clone(), Kind::Taken), &limits)?;
+    journal::append(&Record {
+        snapshot: Some(id.clone()),
+        ..Record::new(Event::Snapshot, journal::Outcome::Done, command).by_person()
+    })?;
+    Ok(id)
+}
+
+fn list(format: Format) -> Outcome {
+    let mut rows = Vec::new();
+    for stored in store::all() {
+        let Some(manifest) = stored.read() else {
+            eprintln!("askfirst: the manifest of snapshot {} is damaged", escape(&stored.id));
+            continue;
+        };
+        let (files, bytes) = (manifest.files().count(), manifest.objects().map(|object| object.size).sum());
+        let Manifest { id, time, kind, workspace, dir, command, .. } = manifest;
+        if format.json {
+            print_json(
+                &json!({ "id": id, "time": time, "kind": kind, "workspace": workspace, "dir": dir, "command": command, "files": files, "bytes": bytes }),
+            )?;
+        } else {
+            rows.push([
+                id,
+                time.age().to_string(),
+                files.to_string(),
+                Size(bytes).to_string(),
+                shown(workspace.path()),
+                shorten(&command, 100),
+            ]);
+        }
+    }
+    match rows.is_empty() {
+        _ if format.json => {}
+        true => eprintln!("There are no snapshots."),
+        false => print_table(["ID", "AGE", "FILES", "SIZE", "WORKSPACE", "COMMAND"], rows),
+    }
+    Ok(0)
+}
+
+fn verify(manifest: &Manifest, format: Format) -> Outcome {
+    let differences = compare::verify(manifest)?;
+    if format.json {
+        let listed: Vec<_> = differences.iter().map(|(difference, path)| json!({ "path": undo::manifest::Bytes::from(path.clone()), "difference": difference })).collect();
+        print_json(&json!({ "id": manifest.id, "same": differences.is_empty(), "differences": listed }))?;
+    } else if differences.is_empty() {
+        println!("Same as in snapshot {}: {}.", manifest.id, count(manifest.files().count(), "file"));
+    } else {
+        differences.iter().for_each(|(difference, path)| println!("{:9} {}", name_of(difference), near(path)));
+    }
+    Ok(if differences.is_empty() { 0 } else { DIFFERENT })
+}
+
+fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
+    let chosen = if all { store::all() } else { ids.iter().map(|id| stored(id)).collect::<Result<_, _>>()? };
+    if all || !ids.is_empty() {
+        keep_from_agents("destroy snapshots")?;
+    }
+    if routine {
+        crate::sys::process::give_way();
+    }
+    // One project's policy does not get to say how long another's snapshots last.
+    let limits = Layers::with_project(Vec::new()).policy()?.limits;
+    let pruned =
+        retention::prune(&if all || !ids.is_empty() { Choice::These(&chosen) } else { Choice::Beyond(&limits) })?;
+    crate::approval::sweep();
+    let detail = format!("Removed {} and freed {}.", count(pruned.snapshots, "snapshot"), Size(pruned.bytes));
+    if pruned.snapshots > 0 {
+        journal::append(&Record {
+            detail: Some(detail.clone()),
+            ..Record::new(
+                Event::Prune,
+                journal::Outcome::Done,
+                format!("askfirst snapshot prune {}", ids.join(" ")).trim_end(),
+            )
+        })?;
+    }
+    println!("{detail}");
+    Ok(0)
+}

@@ -1,0 +1,76 @@
+//! Who called a shim.
+
+use std::time::SystemTime;
+
+use crate::call::Arg;
+use crate::policy::builtin;
+use crate::sys::proc::{self, Process};
+use crate::text::listed;
+use crate::tools::shells::{self, Source};
+
+const BUILD_TOOLS: &str = "make gmake bmake ninja samu npm npm-cli.js pnpm pnpm.*js yarn yarn.js yarn-*.cjs";
+const BACKUP_KEEPERS: &str = "pre-commit pre_commit lint-staged lint-staged.js prek";
+const INTERPRETERS: &str = "node nodejs bun python python2* python3*";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tool {
+    Build,
+    KeepsBackup,
+}
+
+#[derive(Default)]
+pub struct Caller {
+    /// The nearest ancestor that is not a shell, if we know it.
+    pub tool: Option<Tool>,
+    /// When the outermost script file between that ancestor and us started.
+    pub script_started: Option<SystemTime>,
+    /// The `-c` text of each shell up to there, nearest first.
+    pub lines: Vec<Arg>,
+    pub has_shell: bool,
+}
+
+fn is_shell(process: &Process) -> bool {
+    // A login shell's name starts with a dash.
+    let name = process.argv[0].basename();
+    listed(builtin::SHELLS, name.strip_prefix(b"-").unwrap_or(name))
+}
+
+pub fn line(process: &Process) -> Option<Arg> {
+    if let Source::Text(text, _) = shells::source(&process.argv[1..]) {
+        is_shell(process).then(|| text.clone())
+    } else {
+        None
+    }
+}
+
+impl Caller {
+    pub fn find() -> Self {
+        let mut caller = Self::default();
+        for process in proc::ancestors() {
+            if !is_shell(&process) {
+                caller.tool = tool(&process.argv);
+                break;
+            }
+            caller.has_shell = true;
+            caller.lines.extend(line(&process));
+            if matches!(shells::source(&process.argv[1..]), Source::File(_)) {
+                caller.script_started = process.started();
+            }
+        }
+        caller
+    }
+}
+
+fn tool(argv: &[Arg]) -> Option<Tool> {
+    let script = argv[1..]
+        .iter()
+        .find(|word| !word.bytes().starts_with(b"-"))
+        .filter(|_| listed(INTERPRETERS, argv[0].basename()));
+    // npm rewrites its command line to one word, such as `npm run clean`.
+    let program = script
+        .cloned()
+        .unwrap_or_else(|| argv[0].text().strip_prefix("npm ").map_or_else(|| argv[0].clone(), |_| "npm".into()));
+    let runs_any_command = argv[0].bytes().starts_with(b"npm exec");
+    let kinds = [(BUILD_TOOLS, Tool::Build), (BACKUP_KEEPERS, Tool::KeepsBackup)];
+    kinds.into_iter().find(|kind| listed(kind.0, program.basename()) && !runs_any_command).map(|kind| kind.1)
+}

@@ -1,0 +1,90 @@
+//! What names say about content: that a tool makes it again, or that it is a secret.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::places::{Places, is_work_tree, work_tree};
+use crate::text::listed;
+
+const EXTENSIONS: &str = "o a so lo la lai dylib gch pch pyc pyo class elc hi beam rlib rmeta pid gcda gcno profraw Po Plo \
+    Tpo tsbuildinfo dSYM";
+const FILES: &str = ".DS_Store Thumbs.db .eslintcache .stylelintcache .coverage .coverage.* .dirstamp .ninja_deps .ninja_log \
+    a.out lib*.so.* config.log config.status config.cache confdefs.h stamp-h* conftest conftest.* conftest1.* conftest2.* \
+    conftst* confinc confinc.* confmf confmf.* confcache";
+/// People write these, in spite of the name.
+const NOT_CONFTEST: &str = "conftest.py conftest.pyi conftest.py.* conftest.toml conftest.rego";
+const CACHES: &str = "node_modules bower_components __pycache__ .venv .cache .pytest_cache .mypy_cache .ruff_cache .tox .nox \
+    .hypothesis .eggs *.egg-info htmlcov .nyc_output .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .gradle \
+    .dart_tool .stack-work dist-newstyle .zig-cache zig-cache .sass-cache .ccache .libs _libs .deps autom4te.cache CMakeFiles \
+    conftest.dir conftest.d *.dSYM DerivedData";
+const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const OUTPUTS: &str = "build _build dist out target coverage cmake-build-*";
+const SECRETS: &str = ".env* *.env id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk \
+    .netrc .pgpass credentials credentials.json";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Folder {
+    Cache,
+    /// A name that build tools use, and people too.
+    Output,
+}
+
+fn name(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+/// Sorts a table by what its entries end and start with, because a walk asks about every file.
+fn quickly_listed(table: &'static str, sorted: &'static std::sync::OnceLock<Vec<&'static str>>, name: &[u8]) -> bool {
+    let entries = sorted.get_or_init(|| table.split_ascii_whitespace().collect());
+    entries.iter().any(|entry| Some(&entry.as_bytes()[0]) == name.first() && crate::text::matches(entry, name))
+}
+
+pub fn is_file(path: &Path) -> bool {
+    static TABLES: [std::sync::OnceLock<Vec<&str>>; 2] = [const { std::sync::OnceLock::new() }; 2];
+    let name = name(path);
+    let extension =
+        name.rsplit(|&byte| byte == b'.').next().filter(|extension| extension.len() < name.len()).unwrap_or_default();
+    quickly_listed(EXTENSIONS, &TABLES[0], extension)
+        || (quickly_listed(FILES, &TABLES[1], name) && !listed(NOT_CONFTEST, name))
+        || (extension == b"lock" && path.iter().any(|part| part == ".git"))
+}
+
+pub fn is_secret(path: &Path) -> bool {
+    let in_key_folder = || {
+        path.iter().any(|part| part == ".gnupg")
+            || (path.parent().is_some_and(|dir| dir.ends_with(".ssh")) && !listed("known_hosts*", name(path)))
+    };
+    !name(path).ends_with(b".pub") && (listed(SECRETS, name(path)) || in_key_folder())
+}
+
+pub fn folder(dir: &Path) -> Option<Folder> {
+    let kind = if listed(CACHES, name(dir)) || CACHE_MARKS.iter().any(|mark| dir.join(mark).is_file()) {
+        Folder::Cache
+    } else {
+        listed(OUTPUTS, name(dir)).then_some(Folder::Output)?
+    };
+    // A repository is somebody's work, whatever it is called.
+    (!is_work_tree(dir)).then_some(kind)
+}
+
+/// The kind of folder that `target` is, or lies in. Names above its project count for nothing.
+pub fn enclosing(target: &Path, is_dir: bool, places: &Places) -> Option<Folder> {
+    let holds_workspace = |dir: &Path| {
+        places.workspace().is_some_and(|workspace| workspace.starts_with(dir) && (workspace != dir || dir == target))
+    };
+    let own = target.ancestors().skip(usize::from(!is_dir));
+    let mut found = None;
+    for dir in own.take_while(|dir| !holds_workspace(dir) && Some(*dir) != places.home()) {
+        match folder(dir) {
+            Some(Folder::Cache) => return Some(Folder::Cache),
+            _ if Some(dir) == places.workspace() => break,
+            Some(kind) if dir == target || places.in_workspace(dir) || work_tree(dir).is_some() => found = Some(kind),
+            _ => {}
+        }
+    }
+    // Only a cache reaches across the root of a repository.
+    found.filter(|_| {
+        work_tree(target)
+            .is_none_or(|root| target.ancestors().take_while(|dir| *dir != root).any(|dir| folder(dir).is_some()))
+    })
+}

@@ -1,0 +1,100 @@
+//! Files with content, and the walk that finds them.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::failure::{Failure, Result};
+
+const MOST_FILES: usize = 2_000_000;
+
+/// The same file under any name. The time of birth tells it from a later file that reuses the inode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity {
+    pub device: u64,
+    pub inode: u64,
+    /// Nanoseconds since 1970; 0 where the file system does not keep it.
+    pub born: u64,
+}
+
+/// A regular file or a symbolic link.
+#[derive(Debug, Clone)]
+pub struct File {
+    pub path: PathBuf,
+    pub identity: Identity,
+    pub size: u64,
+    pub modified: u64,
+    pub links: u64,
+    pub is_link: bool,
+}
+
+pub fn nanoseconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
+}
+
+impl File {
+    /// `None` for what holds no content: directories, sockets, pipes and devices.
+    pub fn new(path: PathBuf, metadata: &Metadata) -> Option<Self> {
+        let identity =
+            Identity { device: metadata.dev(), inode: metadata.ino(), born: metadata.created().map_or(0, nanoseconds) };
+        let (size, modified) = (metadata.len(), metadata.modified().map_or(0, nanoseconds));
+        let is_link = metadata.is_symlink();
+        (metadata.is_file() || is_link).then_some(Self {
+            path,
+            identity,
+            size,
+            modified,
+            links: metadata.nlink(),
+            is_link,
+        })
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        Self::new(path.into(), &path.symlink_metadata().ok()?)
+    }
+}
+
+/// Something that vanished while we looked is no loss. Any other error hides what would be.
+pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
+    match outcome {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(Failure::unreadable(path, &error)),
+    }
+}
+
+/// Adds every file at or below `root`, entering only the directories that `enter` accepts. Links are not followed.
+pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> bool) -> Result<()> {
+    let Some(metadata) = present(root.symlink_metadata(), root)? else { return Ok(()) };
+    files.extend(File::new(root.into(), &metadata));
+    let mut pending = Vec::from_iter(metadata.is_dir().then(|| root.to_owned()));
+    while let Some(dir) = pending.pop() {
+        for entry in present(dir.read_dir(), &dir)?.into_iter().flatten() {
+            let Some(entry) = present(entry, &dir)? else { continue };
+            let path = entry.path();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.extend(enter(&path).then_some(path));
+            } else if let Some(metadata) = present(entry.metadata(), &path)? {
+                files.extend(File::new(path, &metadata));
+            }
+        }
+        if files.len() > MOST_FILES {
+            return Err(Failure::Limit("it holds more than 2,000,000 files"));
+        }
+    }
+    Ok(())
+}
+
+pub fn all_below<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    roots.into_iter().try_for_each(|root| walk(root, &mut files, &mut |_| true))?;
+    Ok(files)
+}
+
+/// By path, each once.
+pub fn sort(files: &mut Vec<File>) {
+    files.sort_unstable_by(|first, second| first.path.as_os_str().cmp(second.path.as_os_str()));
+    files.dedup_by(|first, second| first.path.as_os_str() == second.path.as_os_str());
+}

@@ -1,0 +1,240 @@
+//! Facts from git. Each probe is built from parsed arguments, changes nothing and runs none of the repository's programs.
+
+pub mod changes;
+pub mod discard;
+mod held;
+pub mod push;
+pub mod refs;
+pub mod status;
+pub mod trees;
+
+use std::cell::OnceCell;
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::places;
+use crate::call::{Arg, Context, Env};
+use crate::failure::{Failure, Result};
+use crate::sys::{lookup, probe::Probe};
+use crate::text::{contains, listed};
+use crate::tools::git::At;
+
+/// The variables that choose a repository.
+const LOCATION: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
+const INHERITED: &str =
+    "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_CONFIG* GIT_*_PATHSPECS GIT_AUTHOR_* HOME XDG_CONFIG_HOME";
+const PATHSPECS: [&str; 4] =
+    ["GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"];
+const INERT: [&str; 9] = [
+    "--no-optional-locks",
+    "-c",
+    "core.fsmonitor=false",
+    "-c",
+    "core.hooksPath=/dev/null",
+    "-c",
+    "status.relativePaths=false",
+    "-c",
+    "log.showSignature=false",
+];
+
+pub struct Repo {
+    /// The top of the work tree; the git directory if there is none.
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    /// Where the caller stands, which its pathspecs are relative to.
+    pub dir: PathBuf,
+    options: Vec<OsString>,
+    env: Env,
+    config: OnceCell<Vec<(String, String)>>,
+}
+
+fn probe(dir: &Path, options: &[OsString], env: &Env) -> Result<Probe> {
+    let traces =
+        std::env::vars_os().map(|variable| variable.0).filter(|name| name.as_bytes().starts_with(b"GIT_TRACE"));
+    let git = Probe::tool("git")?.dir(dir).inherit(env, INHERITED).without(traces);
+    Ok(git.env("LC_ALL", "C").env("GIT_NO_LAZY_FETCH", "1").env("GIT_TERMINAL_PROMPT", "0").args(options).args(INERT))
+}
+
+/// Whether we can look at what the call is about.
+pub fn is_known(at: &At) -> bool {
+    let variables = LOCATION.iter().filter_map(|name| at.context.env.get(name));
+    at.context.cwd.is_some()
+        && !at.context.remote
+        && variables.chain(at.options.iter().cloned()).all(|arg| arg.known().is_some())
+}
+
+fn known(args: &[Arg]) -> Vec<OsString> {
+    args.iter().filter_map(|arg| arg.known().map(Into::into)).collect()
+}
+
+pub fn records(output: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
+    output.split(move |&byte| byte == separator).filter(|record| !record.is_empty())
+}
+
+fn lines(output: &[u8]) -> Vec<String> {
+    records(output, b'\n').map(|line| String::from_utf8_lossy(line).into()).collect()
+}
+
+impl Repo {
+    /// `None` where git finds no repository, and so will do nothing.
+    pub fn at(at: &At) -> Result<Option<Self>> {
+        let Some(dir) = at.context.cwd.as_deref().filter(|dir| dir.is_dir()) else { return Ok(None) };
+        let (mut options, env) = (known(&at.options), at.context.env.clone());
+        let found = probe(dir, &options, &env)?.args(["rev-parse", "--absolute-git-dir", "--show-toplevel"]).run()?;
+        let Some(text) = found.stdout.strip_suffix(b"\n").filter(|text| text.starts_with(b"/")) else {
+            let cause = format!("failed with status {}: {}", found.code, found.stderr);
+            return if found.code == 128 { Ok(None) } else { Err(Failure::Probe { program: "git".into(), cause }) };
+        };
+        let split = memchr::memmem::rfind(text, b"\n/").map_or((text, text), |at| (&text[..at], &text[at + 1..]));
+        let [git_dir, root] = [split.0, split.1].map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        options.extend(["--git-dir".into(), git_dir.clone().into()]);
+        if root != git_dir {
+            options.extend(["--work-tree".into(), root.clone().into()]);
+        }
+        Ok(Some(Self { root, git_dir, dir: dir.into(), options, env, config: OnceCell::new() }))
+    }
+
+    /// The repository at `root`, whatever the environment points to. Without git, nothing counts as saved in it.
+    pub fn of(root: &Path) -> Result<Option<Self>> {
+        let mut context = Context { cwd: Some(root.into()), ..Context::default() };
+        LOCATION.iter().for_each(|name| context.env.set(name, None));
+        if lookup::real_tool("git").is_none() {
+            return Ok(None);
+        }
+        Ok(Self::at(&At { context, options: Vec::new() })?.filter(|repo| repo.root == root))
+    }
+
+    /// The repository that a snapshot was taken in.
+    pub fn reopen(root: &Path, git_dir: &Path) -> Result<Option<Self>> {
+        let mut context = Context { cwd: Some(root.into()), ..Context::default() };
+        LOCATION.iter().for_each(|name| context.env.set(name, None));
+        context.env.set("GIT_DIR", Some(git_dir.into()));
+        Self::at(&At { context, options: Vec::new() })
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.root == self.git_dir
+    }
+
+    /// git at the top of the work tree, with paths taken literally.
+    pub fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<Probe> {
+        let options: Vec<_> =
+            self.options.iter().filter(|option| !option.as_bytes().ends_with(b"-pathspecs")).cloned().collect();
+        Ok(probe(&self.root, &options, &self.env)?.without(PATHSPECS).env(PATHSPECS[0], "1").args(args))
+    }
+
+    /// git with the caller's pathspecs, read as the caller's git would read them.
+    fn with_pathspecs<'a>(&self, args: impl IntoIterator<Item = &'a str>, paths: &[Arg]) -> Result<Probe> {
+        if paths.is_empty() || paths.iter().any(|path| path.known().is_none()) {
+            return self.git(args);
+        }
+        Ok(probe(&self.dir, &self.options, &self.env)?.args(args).args(["--"]).args(known(paths)))
+    }
+
+    /// Options that switch off the repository's filters, for a probe that compares files.
+    fn unfiltered(&self) -> Result<Vec<String>> {
+        let filters =
+            self.config()?.iter().filter_map(|(key, _)| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+        let mut options = Vec::new();
+        for name in filters {
+            if name.contains(['=', '\u{fffd}']) {
+                return Err(Failure::Limit("the repository has a filter whose name cannot be switched off"));
+            }
+            options.extend(
+                ["clean=", "process=", "required=false"]
+                    .iter()
+                    .flat_map(|setting| ["-c".into(), format!("filter.{name}.{setting}")]),
+            );
+        }
+        Ok(options)
+    }
+
+    fn config(&self) -> Result<&[(String, String)]> {
+        if self.config.get().is_none() {
+            let _ = self.config.set(settings(&self.git(["config", "-z", "--list"])?.stdout()?));
+        }
+        Ok(self.config.get().map_or(&[], Vec::as_slice))
+    }
+
+    /// Every value of `key`, whose section and name must be in lower case.
+    pub fn settings(&self, key: &str) -> Result<Vec<&str>> {
+        Ok(self.config()?.iter().filter(|setting| setting.0 == key).map(|setting| setting.1.as_str()).collect())
+    }
+
+    pub fn setting(&self, key: &str) -> Result<Option<&str>> {
+        Ok(self.settings(key)?.pop())
+    }
+
+    pub fn switch(&self, key: &str) -> Result<Option<bool>> {
+        Ok(self.setting(key)?.map(|value| !value.is_empty() && !listed("false no off 0", value.to_lowercase())))
+    }
+
+    fn path(&self, relative: &[u8]) -> PathBuf {
+        self.root.join(OsStr::from_bytes(relative.strip_suffix(b"/").unwrap_or(relative)))
+    }
+
+    pub fn relative<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+}
+
+fn settings(listing: &[u8]) -> Vec<(String, String)> {
+    let setting = |record: &[u8]| {
+        let record = String::from_utf8_lossy(record);
+        let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
+        (key.to_owned(), value.to_owned())
+    };
+    records(listing, 0).map(setting).collect()
+}
+
+/// The alias called `name`, or the command that git would correct `name` to.
+pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
+    if at.context.remote || lookup::real_tool("git").is_none() || lookup::real_tool(format!("git-{name}")).is_some() {
+        return Ok(None);
+    }
+    let dir = at.context.cwd.as_deref().filter(|dir| dir.is_dir()).unwrap_or(Path::new("/"));
+    let options: Vec<OsString> = at
+        .options
+        .iter()
+        .map(|option| option.known().map_or_else(|| option.text().replace('\0', "${?}").into(), Into::into))
+        .collect();
+    let git = || probe(dir, &options, &at.context.env);
+    let config = settings(&git()?.args(["config", "-z", "--list"]).run()?.stdout);
+    let value =
+        |key: &str| config.iter().rfind(|setting| setting.0.eq_ignore_ascii_case(key)).map(|setting| setting.1.clone());
+    let alias = value(&format!("alias.{name}")).map(|alias| alias.replace("${?}", "\0"));
+    if alias.is_none() && value("help.autocorrect").is_none_or(|mode| listed("0 false off no show never", mode)) {
+        return Ok(None);
+    }
+    if lines(&git()?.args(["--list-cmds=main,others"]).stdout()?).iter().any(|command| command == name) {
+        return Ok(None);
+    }
+    if alias.is_some() {
+        return Ok(alias);
+    }
+    // The name is no command and no alias, so all that git can do is to suggest one.
+    let suggested = git()?.args(["-c", "help.autocorrect=0", name]).run()?.stderr;
+    Ok(suggested.split_once("The most similar command is\n").map(|(_, command)| command.trim().into()))
+}
+
+/// Whether the index of `root` may hold `path` or something below it. A "no" is certain, and costs no process.
+pub fn may_track(root: &Path, path: &Path) -> bool {
+    let needle = path.strip_prefix(root).unwrap_or(path).as_os_str().as_bytes();
+    let Ok(mut index) = std::fs::File::open(places::git_dir(root).join("index")) else { return false };
+    let mut window = Vec::new();
+    loop {
+        window.drain(..window.len().saturating_sub(needle.len().max(8)));
+        match index.by_ref().take(1 << 16).read_to_end(&mut window) {
+            Ok(0) => return false,
+            // Version 4 compresses its paths, and a split index keeps them in another file.
+            Ok(_)
+                if !contains(&window, needle)
+                    && !window.starts_with(b"DIRC\0\0\0\x04")
+                    && !contains(&window, b"link\0\0") => {}
+            _ => return true,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The directories that git removes whole: by `clean`, and as worktrees, submodules and sparse folders.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::status::Listing;
+use super::{Repo, known, probe, records};
+use crate::call::Arg;
+use crate::facts::places;
+use crate::failure::Result;
+use crate::text::unescape;
+
+impl Repo {
+    /// What `git clean` would remove. The options come from a parse of the caller's, so none can undo `-n`.
+    pub fn cleaned(&self, options: &[Arg], pathspecs: &[Arg]) -> Result<Vec<PathBuf>> {
+        let all_known = pathspecs.iter().all(|path| path.known().is_some());
+        let paths = if all_known { known(pathspecs) } else { vec![self.root.clone().into()] };
+        let git = probe(&self.dir, &self.options, &self.env)?.args(["-c", "core.quotePath=true", "clean", "-n"]);
+        let output = git.args(known(options)).args(["--"]).args(paths).run()?;
+        if output.code != 0 && !self.is_bare() {
+            // Either the arguments are bad, and git will refuse them, or the repository is, and this fails.
+            self.status(&[], Listing::Tracked)?;
+        }
+        let path = |line: &[u8]| match line.strip_prefix(b"Would remove ")? {
+            [b'"', quoted @ .., b'"'] => Some(unescape(quoted)),
+            plain => Some(plain.into()),
+        };
+        Ok(records(&output.stdout, b'\n')
+            .filter_map(path)
+            .map(|path| places::entry(&self.dir.join(OsStr::from_bytes(&path))))
+            .collect())
+    }
+
+    /// The linked worktree that git takes `name` for: by path, or by the end of its path.
+    pub fn worktree(&self, name: &OsStr) -> Result<Option<PathBuf>> {
+        let listing = self.git(["worktree", "list", "--porcelain"])?.stdout()?;
+        let linked = records(&listing, b'\n').filter_map(|line| line.strip_prefix(b"worktree ")).skip(1);
+        let linked: Vec<PathBuf> = linked.map(|path| OsStr::from_bytes(path).into()).collect();
+        let by_end: Vec<&PathBuf> = linked.iter().filter(|path| path.ends_with(name)).collect();
+        let by_path = places::physical(&self.dir.join(name));
+        Ok(if let [only] = by_end[..] { Some(only.clone()) } else { linked.contains(&by_path).then_some(by_path) })
+    }
+
+    /// The submodules that are checked out.
+    pub fn submodules(&self, pathspecs: &[Arg], recursive: bool) -> Result<Vec<Repo>> {
+        let mut found = Vec::new();
+        let links = if self.root.join(".gitmodules").exists() { self.index(pathspecs)? } else { Vec::new() };
+        for entry in links.iter().filter(|entry| entry.mode == "160000" && places::is_work_tree(&entry.path)) {
+            if let Some(inner) = Repo::of(&entry.path)? {
+                found.extend(if recursive { inner.submodules(&[], true)? } else { Vec::new() });
+                found.push(inner);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether git will refuse to remove this work tree without force.
+    pub fn looks_dirty(&self) -> Result<bool> {
+        let hides = self.switch("status.showuntrackedfiles")? == Some(false);
+        Ok(!self.status(&[], if hides { Listing::Tracked } else { Listing::Folders })?.is_empty())
+    }
+
+    /// The ignored paths in tracked folders that a cone of `kept` directories leaves out.
+    pub fn outside_cone(&self, kept: &[Arg]) -> Result<Vec<PathBuf>> {
+        let kept: Vec<PathBuf> = known(kept).iter().map(|dir| places::physical(&self.dir.join(dir))).collect();
+        let (status, index) = (self.status(&[], Listing::Ignored)?, self.index(&[])?);
+        let is_left_out = |dir: &&Path| {
+            dir.starts_with(&self.root)
+                && *dir != self.root
+                && !kept.iter().any(|kept| kept.starts_with(dir) || dir.starts_with(kept))
+        };
+        // git keeps a folder that has anything else in it.
+        let goes = |dir: &Path| {
+            index.iter().any(|entry| entry.path.starts_with(dir))
+                && status.iter().all(|entry| entry.is_ignored() || !entry.path.starts_with(dir))
+        };
+        let lost = status
+            .iter()
+            .filter(|entry| entry.is_ignored() && entry.path.ancestors().skip(1).take_while(is_left_out).any(goes));
+        Ok(lost.map(|entry| entry.path.clone()).collect())
+    }
+}

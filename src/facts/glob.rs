@@ -1,0 +1,89 @@
+//! Shell globs, expanded against the file system.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::call::Arg;
+
+#[derive(Default)]
+pub struct Found {
+    pub paths: Vec<Arg>,
+    /// A measure of the work that it took.
+    pub visited: usize,
+}
+
+const MOST_VISITED: usize = 2_000_000;
+
+/// A pattern for one name or path as the shell and find read it: no `**`, no braces, and `*` spans slashes.
+pub fn matcher(pattern: &[u8], ignore_case: bool) -> Option<GlobMatcher> {
+    let mut pattern =
+        str::from_utf8(pattern).ok().filter(|text| !text.contains("[:") && !text.contains('\0'))?.to_owned();
+    while pattern.contains("**") {
+        pattern = pattern.replace("**", "*");
+    }
+    let mut builder = GlobBuilder::new(&pattern);
+    Some(
+        builder
+            .backslash_escape(true)
+            .allow_unclosed_class(true)
+            .case_insensitive(ignore_case)
+            .build()
+            .ok()?
+            .compile_matcher(),
+    )
+}
+
+/// `None` where the matches cannot be known.
+pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<Found> {
+    let cwd = if pattern.starts_with(b"/") { Path::new("/") } else { cwd? };
+    let on_disk = |path: &[u8]| cwd.join(OsStr::from_bytes(path));
+    let (mut paths, mut visited) = (vec![Vec::new()], 256);
+    for (index, component) in pattern.split(|&byte| byte == b'/').enumerate() {
+        paths.iter_mut().filter(|_| index > 0).for_each(|path: &mut Vec<u8>| path.push(b'/'));
+        if let Some(name) = literal(component) {
+            paths.iter_mut().for_each(|path| path.extend(&name));
+            continue;
+        }
+        let matcher = matcher(component, false)?;
+        // globset's `?` takes one byte where the shell's takes one character, so such a name may match.
+        let by_character = component.iter().any(|byte| b"?[".contains(byte));
+        let mut matches = Vec::new();
+        for dir in paths {
+            for name in on_disk(&dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+                visited += 8;
+                let narrowed =
+                    || name.to_string_lossy().chars().map(|c| if c.is_ascii() { c } else { '~' }).collect::<String>();
+                let visible = with_hidden || component.starts_with(b".") || !name.as_bytes().starts_with(b".");
+                if visible
+                    && (matcher.is_match(&name) || (by_character && !name.is_ascii() && matcher.is_match(narrowed())))
+                {
+                    matches.push([&dir, name.as_bytes()].concat());
+                }
+            }
+            if visited > 8 * MOST_VISITED {
+                return None;
+            }
+        }
+        paths = matches;
+    }
+    paths.retain(|path| on_disk(path).symlink_metadata().is_ok());
+    paths.sort();
+    Some(Found { paths: paths.into_iter().map(Arg::new).collect(), visited })
+}
+
+/// The name that a component spells, if it has no wildcard.
+fn literal(component: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = component.iter().copied();
+    let mut name = Vec::new();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'*' | b'?' | b'[' => return None,
+            b'\\' => name.extend(bytes.next()),
+            _ => name.push(byte),
+        }
+    }
+    Some(name)
+}

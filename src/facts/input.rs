@@ -1,0 +1,107 @@
+//! Reads what a tool is about to read, without taking it away.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::call::{Context, Input};
+use crate::sys::{probe, process};
+
+const MOST_BYTES: u64 = 8 << 20;
+
+/// Reads by position, so that the offset which we share with the real tool stays where it is.
+struct Untouched(File, u64);
+
+impl Read for Untouched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read_at(buffer, self.1)?;
+        self.1 += length as u64;
+        Ok(length)
+    }
+}
+
+/// A pipe can be read only once, so it is emptied into a file, which takes its place.
+fn descriptor(fd: i32) -> io::Result<Untouched> {
+    let mut file = process::inherited(fd)?;
+    if file.is_terminal() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    if !file.metadata()?.is_file() {
+        let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
+        let copied = io::copy(&mut file, &mut copy).and_then(|_| copy.rewind());
+        // Part of the input is gone for good, so the tool must not run on the rest.
+        copied.unwrap_or_else(|error| panic!("cannot keep the input for the real tool: {error}"));
+        process::replace_inherited(fd, &copy)?;
+        file = copy;
+    }
+    let start = file.stream_position()?;
+    Ok(Untouched(file, start))
+}
+
+fn open(source: &Input, context: &Context) -> Option<Box<dyn Read>> {
+    Some(match source {
+        Input::Nothing => Box::new(io::empty()),
+        Input::Text(text) => Box::new(io::Cursor::new(text.bytes().to_vec())),
+        Input::Ours => Box::new(descriptor(0).ok()?),
+        Input::File(path) => {
+            let text = path.text();
+            let number =
+                ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|prefix| text.strip_prefix(prefix)?.parse().ok());
+            match number.or((text == "/dev/stdin").then_some(0)) {
+                Some(fd) => Box::new(descriptor(fd).ok().filter(|_| context.stdin == Input::Ours)?),
+                None if text == "/dev/null" => Box::new(io::empty()),
+                None => Box::new(regular(&context.path(path)?)?),
+            }
+        }
+        Input::Download(_) | Input::Found(_) | Input::Setup | Input::Unknown => return None,
+    })
+}
+
+/// Opening anything else could block, or have effects.
+fn regular(path: &Path) -> Option<File> {
+    path.is_file().then(|| File::open(path).ok())?
+}
+
+fn bounded(reader: impl Read) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader
+        .take(MOST_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .ok()
+        .filter(|&length| length as u64 <= MOST_BYTES)
+        .map(|_| bytes)
+}
+
+pub fn contents(source: &Input, context: &Context) -> Option<Vec<u8>> {
+    bounded(open(source, context)?)
+}
+
+pub fn small_file(path: &Path) -> Option<Vec<u8>> {
+    bounded(regular(path)?)
+}
+
+/// The first bytes of an input, and the SHA-256 of all of it.
+pub fn sample(source: &Input, context: &Context) -> Option<(Vec<u8>, String)> {
+    let mut reader = open(source, context)?;
+    let mut head = Vec::new();
+    reader.by_ref().take(4096).read_to_end(&mut head).ok()?;
+    let (digest, _) = hash(head.as_slice().chain(reader), io::sink()).ok()?;
+    Some((head, digest))
+}
+
+/// Copies `reader` to `writer` in constant memory. Returns the SHA-256 and the size.
+pub fn hash(mut reader: impl Read, mut writer: impl io::Write) -> io::Result<(String, u64)> {
+    let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, [0; 16 << 10]);
+    loop {
+        let length = reader.read(&mut buffer)?;
+        if length == 0 {
+            return Ok((crate::text::hex(&hasher.finalize()), size));
+        }
+        hasher.update(&buffer[..length]);
+        writer.write_all(&buffer[..length])?;
+        size += length as u64;
+    }
+}

@@ -1,0 +1,34 @@
+//! Everything that looks at the world. Each fact is fetched when it is needed, bounded by counts, and read-only.
+
+pub mod caller;
+pub mod disposable;
+pub mod files;
+mod find;
+pub mod git;
+pub mod glob;
+pub mod input;
+pub mod kube;
+pub mod own;
+pub mod places;
+pub mod survey;
+
+use crate::call::{Arg, Context, Input};
+use crate::failure::Result;
+use crate::tools::{self, World};
+
+/// The machine that we run on.
+pub struct Machine;
+
+impl World for Machine {
+    fn read(&self, source: &Input, context: &Context) -> Option<Vec<u8>> {
+        input::contents(source, context)
+    }
+
+    fn git_expansion(&self, at: &tools::git::At, name: &str) -> Result<Option<String>> {
+        git::expansion(at, name)
+    }
+
+    fn search(&self, find: &tools::find::Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
+        find::search(find, context)
+    }
+}

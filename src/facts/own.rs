@@ -1,0 +1,64 @@
+//! The files that askfirst consists of.
+
+use std::path::{Path, PathBuf};
+
+use super::places::{entry, physical};
+use crate::sys::lookup;
+use crate::{state, text};
+
+pub const SYSTEM_POLICY: &str = "/etc/askfirst/policy.toml";
+pub const PROFILE_SNIPPET: &str = "/etc/profile.d/askfirst.sh";
+
+pub fn user_policy() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("askfirst/policy.toml"))
+}
+
+/// Where `install` puts the shims and shell snippets by default.
+pub fn data_dir() -> Option<PathBuf> {
+    Some(dirs::data_dir()?.join("askfirst"))
+}
+
+/// The binary, the shims, the policy and the state.
+pub struct Own(Vec<PathBuf>);
+
+impl Own {
+    /// `shims` are looked for only where a target could be one, since that takes a read for each directory of PATH.
+    pub fn find(with_shims: bool) -> Self {
+        let policies = [Some(SYSTEM_POLICY.into()), user_policy()]
+            .into_iter()
+            .flatten()
+            .filter_map(|file: PathBuf| Some(file.parent()?.into()));
+        let mut paths: Vec<PathBuf> =
+            policies.chain(data_dir()).chain(state::all().to_vec()).chain([PROFILE_SNIPPET.into()]).collect();
+        if with_shims {
+            let names = crate::tools::CORE.iter().chain(&["askfirst"]);
+            let candidates = names.flat_map(|name| lookup::search_path().into_iter().map(move |dir| dir.join(name)));
+            paths.extend(candidates.filter(|path| path.is_absolute() && lookup::is_askfirst(path)));
+        }
+        let both =
+            |path: &PathBuf| if path.is_symlink() { vec![entry(path), physical(path)] } else { vec![entry(path)] };
+        Self(paths.iter().flat_map(both).chain(std::env::current_exe()).collect())
+    }
+
+    /// Whether writing at `path` changes askfirst.
+    pub fn holds(&self, path: &Path) -> bool {
+        self.0.iter().any(|own| path.starts_with(own))
+            || (path.is_symlink() && physical(path).ends_with("askfirst") && lookup::is_askfirst(path))
+    }
+
+    /// Whether removing `path` takes a part of askfirst along.
+    pub fn goes_with(&self, path: &Path) -> bool {
+        self.holds(path) || self.0.iter().any(|own| own.starts_with(path) && own.symlink_metadata().is_ok())
+    }
+}
+
+/// Whether `path` is an agent's settings file that calls our hook.
+pub fn is_hook_settings(path: &Path) -> bool {
+    let in_agent_folder = path
+        .iter()
+        .any(|part| text::listed(".claude .codex .gemini .cursor .copilot hooks claude-code", part.as_encoded_bytes()));
+    in_agent_folder
+        && path.extension().is_some_and(|extension| extension == "json")
+        && super::input::small_file(path)
+            .is_some_and(|bytes| text::contains(&bytes, b"askfirst") && text::contains(&bytes, b" hook "))
+}

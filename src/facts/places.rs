@@ -1,0 +1,137 @@
+//! The home directory, the temp roots and the workspace, all as physical paths.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{User, geteuid};
+
+use crate::text::listed;
+
+pub const WORKSPACE: &str = "ASKFIRST_WORKSPACE";
+const SYSTEM: &str = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /media /mnt /nix /opt /proc /root /run /sbin \
+    /snap /srv /sys /tmp /usr /var /Applications /Library /System /Users /Volumes /private";
+
+pub fn account_home() -> Option<PathBuf> {
+    Some(User::from_uid(geteuid()).ok()??.dir)
+}
+
+pub fn home_of(user: &str) -> Option<PathBuf> {
+    Some(User::from_name(user).ok()??.dir)
+}
+
+pub fn is_system(path: &Path) -> bool {
+    listed(SYSTEM, path.as_os_str().as_bytes())
+}
+
+/// `path` with the links in it resolved, as far as it exists.
+pub fn physical(path: &Path) -> PathBuf {
+    let resolved = |base: &Path| {
+        Some(base.canonicalize().ok()?.components().chain(path.strip_prefix(base).ok()?.components()).collect())
+    };
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
+}
+
+/// The directory entry that `path` names: a link at its end is not followed.
+pub fn entry(path: &Path) -> PathBuf {
+    path.parent().zip(path.file_name()).map_or_else(|| physical(path), |(parent, name)| physical(parent).join(name))
+}
+
+pub fn is_work_tree(dir: &Path) -> bool {
+    dir.join(".git").symlink_metadata().is_ok()
+}
+
+/// The nearest directory at or above `dir` that has a `.git`.
+pub fn work_tree(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| is_work_tree(dir))
+}
+
+/// The git directory of a work tree, which a linked worktree or a submodule names in a file.
+pub fn git_dir(root: &Path) -> PathBuf {
+    let usual = root.join(".git");
+    let named = std::fs::read(&usual)
+        .ok()
+        .and_then(|text| Some(root.join(OsStr::from_bytes(text.strip_prefix(b"gitdir:")?.trim_ascii()))));
+    named.unwrap_or(usual)
+}
+
+fn common_dir(root: &Path) -> PathBuf {
+    let own = git_dir(root);
+    physical(
+        &std::fs::read(own.join("commondir"))
+            .map_or_else(|_| own.clone(), |text| own.join(OsStr::from_bytes(text.trim_ascii()))),
+    )
+}
+
+/// The places that matter to a command which runs in one directory.
+pub struct Places {
+    pub cwd: Option<PathBuf>,
+    home: OnceCell<Option<PathBuf>>,
+    temp_roots: OnceCell<Vec<PathBuf>>,
+    workspace: OnceCell<Option<PathBuf>>,
+}
+
+impl Places {
+    pub fn new(cwd: Option<&Path>) -> Self {
+        Self {
+            cwd: cwd.map(Into::into),
+            home: OnceCell::new(),
+            temp_roots: OnceCell::new(),
+            workspace: OnceCell::new(),
+        }
+    }
+
+    pub fn here() -> Self {
+        Self::new(std::env::current_dir().ok().as_deref())
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home
+            .get_or_init(|| dirs::home_dir().filter(|home| home.is_absolute()).map(|home| physical(&home)))
+            .as_deref()
+    }
+
+    fn temp_roots(&self) -> &[PathBuf] {
+        self.temp_roots.get_or_init(|| {
+            // No variable may turn a system directory, the home directory or a project into scratch space.
+            let named =
+                std::env::var_os("TMPDIR").map(PathBuf::from).filter(|dir| dir.is_absolute()).map(|dir| physical(&dir));
+            let named = named.filter(|dir| !is_system(dir) && Some(dir.as_path()) != self.home() && !is_work_tree(dir));
+            ["/tmp", "/var/tmp"].iter().map(|dir| physical(Path::new(dir))).chain(named).collect()
+        })
+    }
+
+    pub fn workspace(&self) -> Option<&Path> {
+        let find = || {
+            let named = std::env::var_os(WORKSPACE)
+                .map(PathBuf::from)
+                .filter(|dir| dir.is_absolute())
+                .map(|dir| physical(&dir));
+            let cwd = || self.cwd.as_deref().map(physical).map(|cwd| work_tree(&cwd).map_or(cwd.clone(), Into::into));
+            let usable = |dir: &PathBuf| !self.temp_roots().contains(dir);
+            named.filter(usable).or_else(|| cwd().filter(usable))
+        };
+        self.workspace.get_or_init(find).as_deref()
+    }
+
+    /// Whether `path` is in the workspace or one of its linked worktrees.
+    pub fn in_workspace(&self, path: &Path) -> bool {
+        let linked = |workspace: &Path| {
+            work_tree(path).is_some_and(|root| is_work_tree(workspace) && common_dir(root) == common_dir(workspace))
+        };
+        self.workspace().is_some_and(|workspace| path.starts_with(workspace) || linked(workspace))
+    }
+
+    /// Whether `path` is scratch space, with nothing of the user's in it.
+    pub fn is_temp(&self, path: &Path) -> bool {
+        let overlaps = |other: &Path| path.starts_with(other) || other.starts_with(path);
+        // Containers set HOME to `/` or `/tmp`, and a workspace may be `/`. Neither claims all of temp.
+        let claims = |dir: &Path| !is_system(dir) || !self.temp_roots().iter().any(|root| root.starts_with(dir));
+        self.temp_roots().iter().any(|root| path.starts_with(root))
+            && !self.home().is_some_and(|home| overlaps(home) && claims(home))
+            && !self
+                .workspace()
+                .is_some_and(|workspace| claims(workspace) && (overlaps(workspace) || self.in_workspace(path)))
+    }
+}

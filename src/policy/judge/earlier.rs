@@ -1,0 +1,141 @@
+//! What earlier commands on the same line will have done by the time a later one runs.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use crate::call::Context;
+use crate::facts::git::status::{Entry, Listing};
+use crate::facts::git::{self, Repo};
+use crate::facts::places;
+use crate::failure::Result;
+use crate::tools::Effect;
+use crate::tools::git::{At, Change, Covers, Save, Store};
+
+/// Each costs a probe for every later loss, so only the latest count.
+const MOST_SAVES: usize = 16;
+
+#[derive(Default)]
+pub struct Earlier {
+    saves: Vec<(At, Save)>,
+    /// For each open branch: how many saves came before it, and whether those may have failed.
+    branches: Vec<(usize, bool)>,
+    /// A stash was brought back, so none of the line's stashes counts any more.
+    unstashed: bool,
+    moves: Vec<(PathBuf, PathBuf)>,
+}
+
+/// The paths that the line puts into each store.
+#[derive(Default)]
+pub struct Stored {
+    pub staged: HashSet<PathBuf>,
+    pub committed: HashSet<PathBuf>,
+    pub stashed: HashSet<PathBuf>,
+}
+
+impl Stored {
+    pub fn holds(&self, path: &Path, index_survives: bool) -> bool {
+        let sets = [&self.committed, &self.stashed].into_iter().chain(index_survives.then_some(&self.staged));
+        sets.filter(|set| !set.is_empty()).any(|set| path.ancestors().any(|path| set.contains(path)))
+    }
+}
+
+impl Earlier {
+    /// Takes note of `effect`, and tells whether later verdicts may differ for it.
+    pub fn note(&mut self, effect: &Effect, context: &Context) -> bool {
+        match effect {
+            Effect::Git(at, Change::Save(save)) if git::is_known(at) => self.saves.push((at.clone(), save.clone())),
+            Effect::Git(_, Change::Unstash) => self.unstashed = true,
+            Effect::Move { from, to } => self.moves.extend(
+                context
+                    .path(from)
+                    .zip(context.path(to))
+                    .map(|(from, to)| (places::entry(&from), places::physical(&to))),
+            ),
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn enter(&mut self, after_failure: bool) -> bool {
+        self.branches.push((self.saves.len(), after_failure));
+        after_failure && !self.saves.is_empty()
+    }
+
+    pub fn leave(&mut self) -> bool {
+        let before = self.saves.len();
+        self.branches.pop().into_iter().for_each(|(count, _)| self.saves.truncate(count));
+        before > 0
+    }
+
+    fn done(&self) -> &[(At, Save)] {
+        let start = self.branches.iter().rfind(|branch| branch.1).map_or(0, |branch| branch.0);
+        &self.saves[start.max(self.saves.len().saturating_sub(MOST_SAVES))..]
+    }
+
+    /// What the line moves to `path` or below it.
+    pub fn moved_into(&self, path: &Path) -> Vec<PathBuf> {
+        let mut found = vec![path.to_owned()];
+        for (from, to) in self.moves.iter().rev().take(256) {
+            let inside = to.join(from.file_name().unwrap_or_default());
+            let source = |path: &PathBuf| {
+                if to.starts_with(path) {
+                    Some(from.clone())
+                } else {
+                    Some(
+                        from.join(path.strip_prefix(if to.is_dir() { &inside } else { to }).ok()?)
+                            .components()
+                            .collect(),
+                    )
+                }
+            };
+            found.extend(found.iter().filter_map(source).take(4).collect::<Vec<_>>());
+        }
+        found.split_off(1)
+    }
+
+    pub fn has_moves(&self) -> bool {
+        !self.moves.is_empty()
+    }
+
+    /// The commits in `repo` that the line gives a new name.
+    pub fn named(&self, repo: &Repo) -> Result<Vec<String>> {
+        let names = self
+            .done()
+            .iter()
+            .filter_map(|(at, save)| if let Save::Ref(name) = save { Some((at, name)) } else { None });
+        let here = names.filter(|(at, _)| {
+            at.context.cwd.as_deref().is_some_and(|dir| places::physical(dir).starts_with(&repo.root))
+        });
+        here.filter_map(|(_, name)| repo.commit(name).transpose()).collect()
+    }
+
+    pub fn stored(&self) -> Result<Stored> {
+        let mut stored = Stored::default();
+        for (at, save) in self.done() {
+            let (Save::Files { into, reach, paths }, Some(repo)) = (save, Repo::at(at)?) else { continue };
+            if repo.is_bare() || paths.iter().any(|path| path.known().is_none()) {
+                continue;
+            }
+            let is_taken = |entry: &Entry| match reach {
+                _ if stored.staged.contains(&entry.path) => true,
+                Covers::Staged => entry.is_staged() && !entry.is_edited(),
+                Covers::Tracked => !entry.is_untracked(),
+                Covers::Untracked => !entry.is_ignored(),
+                Covers::Ignored => true,
+            };
+            // git saves only the name of a repository inside another.
+            let entries = repo
+                .status(paths, Listing::Ignored)?
+                .into_iter()
+                .filter(|entry| is_taken(entry) && !places::is_work_tree(&entry.path));
+            let taken: Vec<PathBuf> = entries.map(|entry| entry.path).collect();
+            taken.iter().for_each(|path| _ = stored.staged.remove(path));
+            match into {
+                Store::Index => stored.staged.extend(taken),
+                Store::Commit => stored.committed.extend(taken),
+                Store::Stash => stored.stashed.extend(taken.into_iter().filter(|_| !self.unstashed)),
+            }
+        }
+        Ok(stored)
+    }
+}

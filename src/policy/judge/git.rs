@@ -1,0 +1,338 @@
+//! git's changes to the local repository.
+
+use std::path::{Path, PathBuf};
+
+use super::Scene;
+use crate::call::{Arg, Call, Context};
+use crate::facts::files::File;
+use crate::facts::git::discard::Discarded;
+use crate::facts::git::refs::Dropped;
+use crate::facts::git::{self, Repo};
+use crate::facts::places;
+use crate::facts::survey::Target;
+use crate::failure::Result;
+use crate::policy::builtin::Id;
+use crate::policy::finding::{Finding, RepoLoss, shown};
+use crate::tools::git::{At, Change, Covers, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
+
+/// With these back in the git directory, a merge that was aborted can go on.
+const MERGE_STATE: [&str; 6] =
+    ["MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+
+fn repo_loss(repo: &Repo) -> RepoLoss {
+    RepoLoss { root: repo.root.clone(), git_dir: repo.git_dir.clone(), ..RepoLoss::default() }
+}
+
+/// Whether the change could lose something, where we cannot look.
+fn is_destructive(change: &Change) -> bool {
+    match change {
+        Change::Discard(discard) => discard.layers != Layers::Index,
+        Change::Either { commit, name, .. } => {
+            commit.iter().any(is_destructive) || name.bytes().starts_with(b".") || name.bytes().ends_with(b"/")
+        }
+        Change::Submodules { action, .. } => !matches!(action, InSubmodule::Run(_)),
+        Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
+        Change::Bring(_)
+        | Change::Sparse(_)
+        | Change::Commit(_)
+        | Change::Merge(_)
+        | Change::Save(_)
+        | Change::Unstash => false,
+        _ => true,
+    }
+}
+
+impl Scene<'_> {
+    pub(super) fn git(&mut self, at: &At, change: &Change) -> Result<()> {
+        let needs_look = match change {
+            Change::Save(Save::Files { into: Store::Stash, reach, .. }) => *reach == Covers::Tracked,
+            Change::Save(_) | Change::Unstash | Change::Submodules { action: InSubmodule::Run(_), .. } => false,
+            _ => true,
+        };
+        if !git::is_known(at) {
+            // A shim whose directory is gone: git will not get far either.
+            return if is_destructive(change) && !self.is_shim { self.unknown([self.call.rendered()]) } else { Ok(()) };
+        }
+        match needs_look.then(|| Repo::at(at)) {
+            Some(Ok(Some(repo))) => self.in_repo(&repo, change),
+            Some(Err(failure)) if is_destructive(change) || crate::sys::lookup::real_tool("git").is_some() => {
+                Err(failure)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn in_repo(&mut self, repo: &Repo, change: &Change) -> Result<()> {
+        match change {
+            Change::Discard(discard) => self.discard(repo, discard),
+            Change::Bring(name) => self.lose(repo, Id::GitOverwriteIgnored, repo.overwritten_by(name)?),
+            Change::Either { name, commit, path } => {
+                let chosen = match name.known() {
+                    None => [&commit[..], path].concat(),
+                    Some(_) => if repo.commit(name)?.is_some() { commit } else { path }.clone(),
+                };
+                chosen.iter().try_for_each(|change| self.in_repo(repo, change))
+            }
+            Change::Clean { options, paths, forced }
+                if *forced || repo.switch("clean.requireforce")? == Some(false) =>
+            {
+                self.lose_trees(repo, Id::GitClean, repo.cleaned(options, paths)?)
+            }
+            Change::Overwrite { paths, from } => self.overwrite(repo, paths, from),
+            Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
+            Change::DropStash(which) => {
+                let stashed: Vec<File> =
+                    self.earlier.stored()?.stashed.iter().filter_map(|path| File::at(path)).collect();
+                let is_ours = !stashed.is_empty()
+                    && which.as_ref().is_none_or(|name| crate::text::listed("0 stash stash@{0}", name.bytes()));
+                if is_ours {
+                    self.lose(repo, Id::GitDropStash, Discarded { files: stashed, ..Discarded::default() })?;
+                }
+                let dropped = if is_ours && which.is_some() { None } else { repo.dropped_stashes(which.as_ref())? };
+                dropped.map_or(Ok(()), |dropped| self.drop_commits(repo, Id::GitDropStash, dropped))
+            }
+            Change::Expire(expiry) if repo.is_immediate(expiry)? => {
+                let stashes = if matches!(expiry, Expiry::Reflog { stashes: true, .. }) {
+                    repo.dropped_stashes(None)?
+                } else {
+                    None
+                };
+                self.for_good(repo, Id::GitExpire, stashes.unwrap_or_default())
+            }
+            Change::Filter => self.for_good(repo, Id::GitFilterHistory, Dropped::default()),
+            Change::RemoveWorktree { name, forced } => self.remove_worktree(repo, name, *forced),
+            Change::Submodules { paths, recursive, action } => {
+                repo.submodules(paths, *recursive)?.iter().try_for_each(|inner| match action {
+                    InSubmodule::Deinit { forced } if *forced || !inner.looks_dirty()? => {
+                        self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])
+                    }
+                    InSubmodule::Reset => {
+                        self.discard(inner, &Discard { source: Some("HEAD".into()), ..Discard::default() })
+                    }
+                    _ => Ok(()),
+                })
+            }
+            Change::Sparse(kept) => self.lose_trees(repo, Id::GitRemoveTree, repo.outside_cone(kept)?),
+            Change::Push(push) => self.push(repo, push),
+            Change::Commit(commit) => self.commit(repo, commit),
+            Change::Merge(names) => self.merge(repo, names),
+            Change::Save(Save::Files { paths, .. }) if !repo.is_bare() => {
+                self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The rule that applies in place of `id`, where the repository is scratch or the caller keeps a backup.
+    fn lenient(&self, repo: &Repo, id: Id) -> Finding {
+        let keeps_backup = || {
+            self.is_shim && crate::facts::caller::Caller::find().tool == Some(crate::facts::caller::Tool::KeepsBackup)
+        };
+        Finding::from(match id {
+            _ if id.rule().snapshot => id,
+            _ if self.places.is_temp(&repo.root) => Id::RmTempRepository,
+            _ if self.places.in_workspace(&repo.root) && keeps_backup() => Id::CallerTrusted,
+            _ => id,
+        })
+    }
+
+    fn discard(&mut self, repo: &Repo, discard: &Discard) -> Result<()> {
+        let id = match discard.step {
+            Some(_) => Id::GitConflictStep,
+            None if discard.layers == Layers::Index => Id::GitUnstage,
+            None => Id::GitDiscardEdits,
+        };
+        let mut discarded = repo.discarded(discard)?;
+        if discard.step == Some("index") {
+            // `--ours` and its kin discard ordinary edits too, and those are no step of a merge.
+            let conflicted: Vec<PathBuf> = repo
+                .index(&discard.paths)?
+                .into_iter()
+                .filter(|entry| entry.stage > 0)
+                .map(|entry| entry.path)
+                .collect();
+            let others: Vec<File> = discarded.files.extract_if(.., |file| !conflicted.contains(&file.path)).collect();
+            self.lose(repo, Id::GitDiscardEdits, Discarded { files: others, ..Discarded::default() })?;
+        }
+        self.lose(repo, id, discarded)?;
+        if discard.layers == Layers::Staged {
+            self.around
+                .around
+                .extend(MERGE_STATE.iter().map(|name| repo.git_dir.join(name)).filter(|path| path.exists()));
+        } else if discard.step.is_some_and(|names| names.starts_with("rebase")) && repo.symbolic("HEAD")?.is_none() {
+            self.move_refs(repo, &[RefMove { name: "HEAD".into(), to: None }], id)?;
+        }
+        if discard.layers != Layers::Index && discard.submodules.or(repo.switch("submodule.recurse")?) == Some(true) {
+            for inner in repo.submodules(&discard.paths, true)? {
+                self.discard(
+                    &inner,
+                    &Discard { source: Some("HEAD".into()), submodules: Some(false), ..Discard::default() },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, repo: &Repo, id: Id, mut discarded: Discarded) -> Result<()> {
+        if !discarded.is_empty() {
+            let stored = self.earlier.stored()?;
+            discarded.files.retain(|file| id == Id::GitDropStash || !stored.holds(&file.path, false));
+            discarded.staged.retain(|path| !stored.holds(path, false));
+        }
+        self.around.around.extend(discarded.touched.iter().filter(|_| id != Id::GitUnstage).cloned());
+        self.around.repos.push(RepoLoss { index: std::mem::take(&mut discarded.touched), ..repo_loss(repo) });
+        if discarded.is_empty() {
+            return Ok(());
+        }
+        let paths: Vec<PathBuf> = discarded.files.iter().map(|file| file.path.clone()).collect();
+        let is_many = id == Id::GitRemoveFiles && paths.len() > self.policy()?.limits.named_files;
+        let is_secret = id == Id::GitRemoveFiles && paths.iter().any(|path| crate::facts::disposable::is_secret(path));
+        let staged =
+            discarded.staged.iter().map(|path| format!("{}   (the staged version)", shown(repo.relative(path))));
+        let mut finding = self
+            .lenient(repo, if is_many || is_secret { Id::GitDiscardEdits } else { id })
+            .naming(staged)
+            .losing(discarded.files, Some(&repo.root));
+        if finding.asks() && !paths.is_empty() {
+            finding.notes = repo.line_counts(&paths.iter().take(20).map(PathBuf::as_path).collect::<Vec<_>>())?;
+        }
+        if !discarded.staged.is_empty() {
+            finding.bound.extend(
+                repo.index_of(&discarded.staged.iter().map(PathBuf::as_path).collect::<Vec<_>>())?
+                    .into_iter()
+                    .map(|entry| entry.id),
+            );
+            finding.loss.repos.push(RepoLoss { index: discarded.staged, ..repo_loss(repo) });
+        }
+        self.report(finding)?;
+        self.protect(&paths)
+    }
+
+    fn lose_trees(&mut self, repo: &Repo, id: Id, paths: Vec<PathBuf>) -> Result<()> {
+        self.remove(paths.into_iter().filter_map(Target::at).collect(), true, |scene, survey, _| {
+            let is_trusted = id == Id::GitClean
+                && scene.is_trusted(
+                    &survey.unsaved,
+                    &survey.repos.iter().map(|repo| repo.0.join(".git")).collect::<Vec<_>>(),
+                )?;
+            Ok(scene.lenient(repo, if is_trusted { Id::CallerTrusted } else { id }))
+        })
+    }
+
+    fn overwrite(&mut self, repo: &Repo, paths: &[Arg], from: &[Arg]) -> Result<()> {
+        if let ([to], [_, ..]) = (paths, from) {
+            return self.lose(repo, Id::GitRemoveFiles, repo.overwritten_by_move(from, to)?);
+        }
+        let mut discarded =
+            repo.discarded(&Discard { paths: paths.into(), source: Some("HEAD".into()), ..Discard::default() })?;
+        discarded.touched.extend(repo.index(paths)?.into_iter().map(|entry| entry.path));
+        let denied = self.denied_by_gate(
+            discarded.touched.iter().filter_map(|path| File::at(path)).collect::<Vec<_>>().iter(),
+            false,
+        )?;
+        self.lose(repo, Id::GitRemoveFiles, discarded)?;
+        denied.into_iter().try_for_each(|finding| self.report(finding))?;
+        self.lose_trees(
+            repo,
+            Id::GitRemoveTree,
+            repo.submodules(paths, false)?.into_iter().map(|inner| inner.root).collect(),
+        )
+    }
+
+    fn move_refs(&mut self, repo: &Repo, moves: &[RefMove], id: Id) -> Result<()> {
+        let names = moves.iter().flat_map(|moved| [Some(&moved.name), moved.to.as_ref()]).flatten();
+        let unknown: Vec<String> = names.filter(|name| name.known().is_none()).map(Arg::shown).collect();
+        if !unknown.is_empty() {
+            return self.unknown(unknown);
+        }
+        let dropped = repo.after_moves(moves, &self.earlier.named(repo)?)?;
+        let reset_to = moves
+            .iter()
+            .find(|moved| moved.name.is("HEAD"))
+            .and_then(|moved| moved.to.as_ref())
+            .filter(|_| !repo.is_bare());
+        if let Some(to) = reset_to {
+            // A commit made earlier on the line is left behind as well.
+            let committed: Vec<File> =
+                self.earlier.stored()?.committed.iter().filter_map(|path| File::at(path)).collect();
+            if !committed.is_empty() && self.earlier.named(repo)?.is_empty() {
+                self.report(self.lenient(repo, id).losing(committed, Some(&repo.root)))?;
+            }
+            if let Some(commit) = (!dropped.commits.is_empty() || !self.findings.is_empty())
+                .then(|| repo.commit(to))
+                .transpose()?
+                .flatten()
+            {
+                let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
+                self.around.around.extend(changed.iter().cloned());
+                self.around.repos.push(RepoLoss {
+                    index: changed.into_iter().collect(),
+                    tips: dropped.tips.clone(),
+                    ..repo_loss(repo)
+                });
+            }
+        }
+        if dropped.commits.is_empty() { Ok(()) } else { self.drop_commits(repo, id, dropped) }
+    }
+
+    fn drop_commits(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
+        let name = dropped.tips.first().map(|tip| git::push::short(&tip.name).to_owned()).unwrap_or_default();
+        let mut finding =
+            Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..self.lenient(repo, id).about(name) };
+        finding.loss.repos.push(RepoLoss { tips: dropped.tips, ..repo_loss(repo) });
+        self.report(finding)
+    }
+
+    /// A loss that no snapshot covers whole.
+    fn for_good(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
+        if self.places.is_temp(&repo.root) {
+            return Ok(());
+        }
+        let mut finding = Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..id.into() };
+        finding
+            .loss
+            .repos
+            .extend((!dropped.tips.is_empty()).then(|| RepoLoss { tips: dropped.tips, ..repo_loss(repo) }));
+        finding.loss.is_partial = true;
+        self.report(finding)
+    }
+
+    fn remove_worktree(&mut self, repo: &Repo, name: &Arg, forced: bool) -> Result<()> {
+        let Some(name) = name.known() else { return if forced { self.unknown([name.shown()]) } else { Ok(()) } };
+        let Some(inner) = repo.worktree(name)?.as_deref().map(Repo::of).transpose()?.flatten() else { return Ok(()) };
+        if !forced && inner.looks_dirty()? {
+            return Ok(());
+        }
+        // Its index goes with it, so what is only staged there is lost too.
+        let staged = inner.discarded(&Discard { source: Some("HEAD".into()), ..Discard::default() })?;
+        self.around.around.extend([inner.root.clone(), inner.git_dir.clone()]);
+        self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])?;
+        let is_named = |file: &File| {
+            self.findings.iter().any(|finding| finding.loss.files.iter().any(|named| named.path == file.path))
+        };
+        let files = staged.files.into_iter().filter(|file| !is_named(file)).collect();
+        self.lose(&inner, Id::GitRemoveTree, Discarded { files, ..staged })?;
+        match inner.symbolic("HEAD")? {
+            Some(_) => Ok(()),
+            None => self.move_refs(&inner, &[RefMove { name: "HEAD".into(), to: None }], Id::GitDropCommits),
+        }
+    }
+}
+
+/// The calls that `git submodule foreach` makes.
+pub(super) fn in_each_submodule(at: &At, recursive: bool, command: &[Arg]) -> Result<Vec<Call>> {
+    let dirs: Vec<Option<PathBuf>> = match git::is_known(at).then(|| Repo::at(at)).transpose()? {
+        Some(Some(repo)) => {
+            repo.submodules(&[], recursive)?.into_iter().map(|inner| Some(places::physical(&inner.root))).collect()
+        }
+        Some(None) => Vec::new(),
+        None => vec![None],
+    };
+    let Some((text, rest)) = command.split_first() else { return Ok(Vec::new()) };
+    let text = if rest.is_empty() { text.clone() } else { Arg::new([text.bytes(), b" \"$@\""].concat()) };
+    let words = || ["-c".into(), text.clone(), "sh".into()].into_iter().chain(rest.iter().cloned());
+    Ok(dirs
+        .into_iter()
+        .map(|dir| Call::of("sh", words(), Context { cwd: dir.as_deref().map(<&Path>::into), ..at.context.clone() }))
+        .collect())
+}

@@ -1,0 +1,109 @@
+//! Writes to one file: by a redirect, a download, a program such as tee, or an agent's edit tool.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use super::Scene;
+use crate::call::Arg;
+use crate::facts::files::File;
+use crate::facts::own::{self, Own};
+use crate::facts::places;
+use crate::facts::survey::{Surveyor, Target};
+use crate::failure::Result;
+use crate::policy::builtin::Id;
+use crate::policy::finding::{Finding, shown};
+use crate::text::listed;
+
+const RAW_DEVICES: &str = "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/md* /dev/dm-* /dev/loop* \
+    /dev/mapper/* /dev/disk* /dev/rdisk* /dev/mem /dev/kmem /dev/port";
+
+/// A change that an agent's write or edit tool is about to make.
+#[derive(Debug)]
+pub struct Edit {
+    pub path: Arg,
+    /// The text that is replaced. `None`: the whole file.
+    pub old: Option<String>,
+    pub new: String,
+}
+
+impl Scene<'_> {
+    pub(super) fn write(&mut self, arg: &Arg, truncates: bool) -> Result<()> {
+        let given = self.context.path(arg);
+        let path = given.as_deref().map(places::physical);
+        let spelled = path.as_ref().map_or(arg.bytes(), |path| path.as_os_str().as_encoded_bytes());
+        if listed(RAW_DEVICES, spelled)
+            || path.as_ref().is_some_and(|path| path.metadata().is_ok_and(|found| found.file_type().is_block_device()))
+        {
+            return self.report(Finding::from(Id::ShellRawDevice).naming([arg.shown()]));
+        }
+        let Some((given, path)) = given.zip(path) else { return Ok(()) };
+        let own = Own::find(crate::tools::CORE.iter().any(|name| given.ends_with(name)));
+        if own.holds(&path) || own.holds(&places::entry(&given)) || own::is_hook_settings(&path) {
+            return self.report(Finding::from(Id::AskfirstEdit).naming([shown(&path)]));
+        }
+        let Some(file) = File::at(&path).filter(|file| truncates && file.size > 0) else { return Ok(()) };
+        let policy = self.policy()?;
+        let also_disposable =
+            |path: &Path| self.places.is_temp(path) || policy.disposable.covers(path, self.places.workspace());
+        let quick = !self.is_thorough && file.size <= policy.limits.snapshot_size.0.min(1 << 20);
+        let survey = Surveyor { places: &self.places, also_disposable: &also_disposable, quick, unlinks: false }
+            .survey(&[Target { path: path.clone(), is_dir: false }])?;
+        let files = [survey.unsaved, survey.output].concat();
+        if !files.is_empty() {
+            self.report(Finding::from(Id::FileOverwrite).losing(files, self.places.cwd.as_deref()).about(arg.bytes()))?;
+        }
+        self.protect(&[path])
+    }
+
+    pub(super) fn moving(&mut self, from: &Arg) -> Result<()> {
+        let Some(path) = self.context.path(from).map(|path| places::entry(&path)) else { return Ok(()) };
+        let settings = ["", "settings.json", "settings.local.json", "hooks.json"]
+            .map(|name| path.join(name).components().collect::<std::path::PathBuf>());
+        if Own::find(true).goes_with(&path) || settings.iter().any(|path| own::is_hook_settings(path)) {
+            self.report(Finding::from(Id::AskfirstEdit).naming([shown(&path)]))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn edit(&mut self, edit: &Edit) -> Result<()> {
+        let Some(given) = self.context.path(&edit.path) else { return self.unknown([edit.path.shown()]) };
+        let path = places::physical(&given);
+        let current = crate::facts::input::small_file(&path)
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+            .unwrap_or_default();
+        // An edit of part of a line counts as the whole line that results.
+        let (before, after) = match &edit.old {
+            None => (current, edit.new.clone()),
+            Some(old) if !old.is_empty() && current.contains(old) => (current.clone(), current.replace(old, &edit.new)),
+            Some(old) => (old.clone(), edit.new.clone()),
+        };
+        let calls = |text: &str| text.matches(" hook ").count().min(text.matches("askfirst").count());
+        let is_settings = path.extension().is_some_and(|extension| extension == "json")
+            && path.parent().is_some_and(|dir| dir.ends_with(".claude"));
+        let disables = is_settings && after.contains("disableAllHooks") && !before.contains("disableAllHooks");
+        let unhooks = own::is_hook_settings(&path)
+            && (calls(&after) < calls(&before)
+                || before.contains("\"matcher\"") && hook_entries(&before) != hook_entries(&after));
+        let own = Own::find(true);
+        if own.holds(&path) || own.holds(&places::entry(&given)) || disables || unhooks {
+            return self.report(Finding::from(Id::AskfirstEditTool).naming([shown(&path)]));
+        }
+        let mut old_lines = std::collections::HashMap::new();
+        before.lines().for_each(|line| *old_lines.entry(line).or_insert(0) += 1);
+        let is_added = |line: &&str| old_lines.get_mut(*line).is_none_or(|left| (*left -= 1, *left < 0).1);
+        let added: String = after.lines().filter(is_added).flat_map(|line| [line, "\n"]).collect();
+        self.content(&[(path, added)])
+    }
+}
+
+/// The entries of a settings file that call our hook, with their matchers.
+fn hook_entries(text: &str) -> Vec<serde_json::Value> {
+    let settings: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    let entries = settings["hooks"]
+        .as_object()
+        .into_iter()
+        .flat_map(|events| events.values())
+        .filter_map(|list| list.as_array())
+        .flatten();
+    entries.filter(|entry| entry.to_string().contains("askfirst")).cloned().collect()
+}

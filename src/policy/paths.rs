@@ -1,0 +1,89 @@
+//! Path globs in a policy.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use serde::Deserialize;
+
+use crate::facts::places;
+
+/// Absolute, under `~/`, or relative to the project. Without a slash it matches a name at any depth.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    glob: Glob,
+    /// What a file needs in its path to have a chance, which saves compiling the glob for most.
+    hint: String,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let text = text.trim().trim_end_matches('/');
+        let (fixed, rest) = text.split_at(
+            text.find(['*', '?', '[', '{', '\\']).map_or(text.len(), |wild| text[..wild].rfind('/').unwrap_or(0)),
+        );
+        let base: Option<PathBuf> = match fixed.strip_prefix('~') {
+            Some(inside) => dirs::home_dir().map(|home| home.join(inside.trim_start_matches('/'))),
+            None => fixed.starts_with('/').then(|| fixed.into()),
+        };
+        let spelled = match base {
+            Some(base) => globset::escape(&places::physical(&base).to_string_lossy()) + rest,
+            None if text.contains('/') => text.trim_start_matches("./").into(),
+            None => format!("**/{text}"),
+        };
+        let glob = GlobBuilder::new(&spelled)
+            .literal_separator(true)
+            .build()
+            .map_err(|error| format!("bad glob `{text}`: {}", error.kind()))?;
+        let plain = spelled.split(['[', '{', '\\']).next().unwrap_or_default();
+        let hint = plain.split(['*', '?', '/']).max_by_key(|piece| piece.len()).unwrap_or_default().into();
+        Ok(Self { glob, hint })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(from = "Vec<Pattern>")]
+pub struct PathSet {
+    patterns: Vec<Pattern>,
+    compiled: OnceCell<GlobSet>,
+}
+
+impl From<Vec<Pattern>> for PathSet {
+    fn from(patterns: Vec<Pattern>) -> Self {
+        Self { patterns, compiled: OnceCell::new() }
+    }
+}
+
+impl PathSet {
+    pub fn add(&mut self, patterns: Vec<Pattern>) {
+        self.patterns.extend(patterns);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    /// Whether `path`, or a folder that it lies in, matches. Folders above `project` have no say in relative globs.
+    pub fn covers(&self, path: &Path, project: Option<&Path>) -> bool {
+        if !self
+            .patterns
+            .iter()
+            .any(|pattern| crate::text::contains(path.as_os_str().as_encoded_bytes(), pattern.hint.as_bytes()))
+        {
+            return false;
+        }
+        let set = self
+            .compiled
+            .get_or_init(|| GlobSet::new(self.patterns.iter().map(|pattern| &pattern.glob)).unwrap_or_default());
+        let by_kind = |path: &Path| {
+            set.matches(path)
+                .iter()
+                .any(|&index| self.patterns[index].glob.glob().starts_with('/') == path.is_absolute())
+        };
+        let relative = project.and_then(|project| path.strip_prefix(project).ok());
+        path.ancestors().chain(relative.into_iter().flat_map(Path::ancestors)).any(by_kind)
+    }
+}

@@ -1,0 +1,135 @@
+//! What a command prints, as far as that is known without running it.
+
+use std::path::Path;
+
+use crate::call::{Arg, Call, Context, HOLE, Input};
+use crate::facts::places;
+use crate::policy::builtin;
+use crate::text::{listed, unescape, wildcard};
+use crate::tools::flags::Syntax;
+
+/// Longer text is of no use as a script or a list of operands.
+const MOST_TEXT: usize = super::MOST_BYTES;
+
+pub fn of(call: &Call) -> Input {
+    let (args, context) = (call.args(), &call.context);
+    let line = |text: &[u8]| Input::Text(Arg::new([text, b"\n"].concat()));
+    let path_line = |path: Option<&Path>| path.map_or(Input::Unknown, |path| line(path.as_os_str().as_encoded_bytes()));
+    let words: Vec<_> = args.iter().take(4).map(Arg::text).collect();
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    match (call.program(), &words[..]) {
+        (":" | "true" | "false" | "test" | "[" | "sleep", _) => Input::Nothing,
+        ("echo", _) if is_plain(context) => echo(args),
+        ("printf", _) if is_plain(context) => printf(args).map_or(Input::Unknown, |text| Input::Text(Arg::new(text))),
+        ("cat", [] | ["-"]) | ("tee", _) => context.stdin.clone(),
+        ("cat", [_]) => file(&args[0], context),
+        ("find", _) => Input::Found(call.clone().into()),
+        ("pwd", _) => path_line(context.cwd.as_deref()),
+        ("mktemp", _) => path_line(fresh_temp_path(call).as_deref()),
+        ("which", [name]) | ("command" | "type", ["-v" | "-P" | "-p", name]) => line(name.as_bytes()),
+        ("basename", [path]) if !path.contains('\0') => path_line(Path::new(path).file_name().map(Path::new)),
+        ("dirname", [path]) if path.contains('/') && !path.contains('\0') => path_line(Path::new(path).parent()),
+        ("realpath", [_]) => path_line(context.path(&args[0]).and_then(|path| path.canonicalize().ok()).as_deref()),
+        ("git", ["rev-parse", "--show-toplevel"]) => path_line(context.cwd.as_deref().and_then(places::work_tree)),
+        ("git", ["branch", "--show-current"] | ["rev-parse", "--abbrev-ref", "HEAD"] | ["rev-parse", "HEAD"]) => {
+            line(b"HEAD")
+        }
+        _ => filtered(call),
+    }
+}
+
+/// Whether no download is among the arguments.
+fn is_plain(context: &Context) -> bool {
+    !matches!(context.substituted, Input::Download(_))
+}
+
+/// Any other program: a download stays one through wrappers and filters.
+fn filtered(call: &Call) -> Input {
+    let is_downloader = |word: &Arg| listed(builtin::DOWNLOADERS, word.basename());
+    let mut inputs = [&call.context.stdin, &call.context.substituted].into_iter();
+    if let Some(start) = call.argv().iter().position(is_downloader) {
+        Input::Download(call.argv()[start..].into())
+    } else if let Some(download) = inputs.find(|input| matches!(input, Input::Download(_))) {
+        download.clone()
+    } else if call.context.stdin == Input::Nothing
+        && call.argv().iter().any(|word| listed(builtin::SETUP, word.basename()))
+        && !listed("cat echo printf base64", call.program())
+    {
+        Input::Setup
+    } else {
+        Input::Unknown
+    }
+}
+
+/// What reading `path` gives.
+pub fn file(path: &Arg, context: &Context) -> Input {
+    match path.bytes() {
+        b"/dev/null" => Input::Nothing,
+        b"/dev/stdin" | b"/dev/fd/0" | b"/proc/self/fd/0" => context.stdin.clone(),
+        b"/dev/fd/63" => context.substituted.clone(),
+        other if wildcard(b"/dev/fd/*", b'*', other) => Input::Unknown,
+        _ => Input::File(path.clone()),
+    }
+}
+
+/// The script that a shell gets as `text`, given what a substitution put into it.
+pub fn script(text: &Arg, substituted: &Input) -> Input {
+    match substituted {
+        Input::Download(_) if text.known().is_none() => substituted.clone(),
+        Input::Setup | Input::File(_) if *text == Arg::unknown() => substituted.clone(),
+        _ => Input::Text(text.clone()),
+    }
+}
+
+pub fn append(first: Input, second: Input) -> Input {
+    match (first, second) {
+        (Input::Nothing, only) | (only, Input::Nothing) => only,
+        (Input::Text(first), Input::Text(second)) if first.bytes().len() < 4096 && second.bytes().len() < MOST_TEXT => {
+            Input::Text(Arg::new([first.bytes(), second.bytes()].concat()))
+        }
+        (download @ Input::Download(_), _) | (_, download @ Input::Download(_)) => download,
+        _ => Input::Unknown,
+    }
+}
+
+/// The output of a command that may not run.
+pub fn blur(printed: Input) -> Input {
+    if matches!(printed, Input::Text(_) | Input::Found(_)) { Input::Unknown } else { printed }
+}
+
+fn echo(args: &[Arg]) -> Input {
+    let is_option = |arg: &&Arg| matches!(arg.bytes(), [b'-', letters @ ..] if !letters.is_empty() && letters.iter().all(|letter| b"neE".contains(letter)));
+    let (options, words) = args.split_at(args.iter().take_while(is_option).count());
+    let has = |letter| options.iter().any(|option| option.bytes().contains(&letter));
+    let text = Arg::joined(words);
+    let text = if has(b'e') { unescape(text.bytes()) } else { text.bytes().into() };
+    Input::Text(Arg::new([&text[..], if has(b'n') { b"" } else { b"\n" }].concat()))
+}
+
+/// Formats that hold only `%s`.
+fn printf(args: &[Arg]) -> Option<Vec<u8>> {
+    let (format, mut values) = args.strip_prefix(&["--".into()]).unwrap_or(args).split_first()?;
+    let format = unescape(format.bytes());
+    let pieces: Vec<&[u8]> = format.split(|&byte| byte == b'%').collect();
+    let mut text = Vec::new();
+    while text.len() < MOST_TEXT && !format.contains(&HOLE) {
+        text.extend(pieces[0]);
+        for piece in &pieces[1..] {
+            text.extend(values.split_off_first().map_or(&[][..], Arg::bytes));
+            text.extend(piece.strip_prefix(b"s")?);
+        }
+        if values.is_empty() || pieces.len() == 1 {
+            return Some(text);
+        }
+    }
+    None
+}
+
+/// A path where `mktemp` would put one, which nothing has yet.
+fn fresh_temp_path(call: &Call) -> Option<std::path::PathBuf> {
+    let args = Syntax { options: &["-p|--tmpdir=  --suffix= -d -t -u -q"], habits: &[] }.read(call.args());
+    let temp = call.context.env.filled("TMPDIR").unwrap_or_else(|| "/tmp".into());
+    let dir =
+        args.value("--tmpdir").filter(|dir| call.context.path(dir).is_some_and(|dir| dir.is_dir())).unwrap_or(&temp);
+    Some(Path::new(dir.known().unwrap_or("/tmp".as_ref())).join(format!("tmp.fresh-{}", std::process::id())))
+}

@@ -1,0 +1,9 @@
+//! The operating system: the only `unsafe`, the only process starts, and the only Linux-specific code.
+#![allow(unsafe_code, clippy::disallowed_types, clippy::disallowed_methods)]
+
+pub mod lookup;
+pub mod probe;
+pub mod proc;
+pub mod process;
+pub mod signals;
+pub mod terminal;

@@ -1,0 +1,240 @@
+//! Runs a helper program to its end: without a terminal, under a deadline, leaving no process behind.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, Pid, fork, setsid};
+
+use super::{lookup, signals};
+use crate::call::Env;
+use crate::failure::{Failure, Result};
+
+/// Long enough that a busy machine changes no verdict. It only ends a probe that hangs.
+const DEADLINE: Duration = Duration::from_secs(20);
+const MOST_OUTPUT: usize = 256 << 20;
+
+pub struct Probe {
+    command: Command,
+    name: String,
+    deadline: Duration,
+    input: Vec<u8>,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn ok(self) -> Option<Vec<u8>> {
+        (self.code == 0).then_some(self.stdout)
+    }
+}
+
+/// A file with no name, which is gone when it is closed.
+pub fn scratch_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    if let Ok(fd) = nix::sys::memfd::memfd_create("askfirst", nix::sys::memfd::MFdFlags::MFD_CLOEXEC) {
+        return Ok(fd.into());
+    }
+    tempfile::tempfile()
+}
+
+impl Probe {
+    /// The real `tool`, never a shim.
+    pub fn tool(tool: &str) -> Result<Self> {
+        let missing = || Failure::Probe { program: tool.into(), cause: "is not on PATH".into() };
+        let path = lookup::real_tool(tool).ok_or_else(missing)?;
+        Ok(Self::program(std::path::absolute(&path).unwrap_or(path)))
+    }
+
+    pub fn program(program: impl AsRef<OsStr>) -> Self {
+        let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut command = Command::new(program);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, name, deadline: DEADLINE, input: Vec::new() }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// The name that the program is told it was called by.
+    pub fn named(mut self, name: &str) -> Self {
+        self.command.arg0(name);
+        self
+    }
+
+    pub fn dir(mut self, dir: &Path) -> Self {
+        self.command.current_dir(dir);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn without(mut self, names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for name in names {
+            self.command.env_remove(name);
+        }
+        self
+    }
+
+    /// Takes over a call's settings, where `wanted` by name. A line that is only being judged must not get to
+    /// choose what a probe loads or runs.
+    pub fn inherit(mut self, env: &Env, wanted: &str) -> Self {
+        for (name, value) in env.changes.iter().filter(|(name, _)| crate::text::listed(wanted, name)) {
+            match value.as_ref().and_then(|value| value.known()) {
+                Some(value) => self.command.env(name, value),
+                None => self.command.env_remove(name),
+            };
+        }
+        self
+    }
+
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    pub fn read_from(mut self, file: File) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
+    pub fn write_to(mut self, file: File) -> Self {
+        self.command.stdout(file);
+        self
+    }
+
+    fn failure(&self, cause: impl ToString) -> Failure {
+        Failure::Probe { program: self.name.clone(), cause: cause.to_string() }
+    }
+
+    fn spawn(&mut self) -> io::Result<Child> {
+        if !self.input.is_empty() {
+            let mut file = scratch_file()?;
+            file.write_all(&self.input)?;
+            file.rewind()?;
+            self.command.stdin(file);
+        }
+        // SAFETY: the closure makes only async-signal-safe system calls.
+        unsafe {
+            self.command.pre_exec(|| {
+                setsid()?;
+                Ok(())
+            })
+        };
+        self.command.spawn()
+    }
+
+    pub fn run(mut self) -> Result<Output> {
+        let _children = signals::Scoped::keep_children();
+        let mut child = self.spawn().map_err(|error| self.failure(format!("did not start: {error}")))?;
+        let drained = drain(&mut child, Instant::now() + self.deadline);
+        let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
+        let status = child.wait().map_err(|error| self.failure(error))?;
+        let [stdout, stderr] = drained.map_err(|error| match error.kind() {
+            io::ErrorKind::TimedOut => self.failure(format!("gave no answer in {} s", self.deadline.as_secs())),
+            _ => self.failure(error),
+        })?;
+        let code = status.code().ok_or_else(|| self.failure(format!("ended by {status}")))?;
+        Ok(Output { code, stdout, stderr: String::from_utf8_lossy(&stderr).trim().into() })
+    }
+
+    /// The output of a probe that has no reason to fail.
+    pub fn stdout(self) -> Result<Vec<u8>> {
+        let program = self.name.clone();
+        let output = self.run()?;
+        let cause = format!("failed with status {}: {}", output.code, output.stderr.lines().last().unwrap_or_default());
+        output.ok().ok_or(Failure::Probe { program, cause })
+    }
+
+    /// Starts the program as nobody's child, and gives it `grace` to finish before we go on without it.
+    pub fn detach(mut self, grace: Duration) {
+        let _children = signals::Scoped::keep_children();
+        self.command.stdout(Stdio::null()).stderr(Stdio::null());
+        // SAFETY: every thread that askfirst starts is scoped, so the child may go on as a whole process.
+        match unsafe { fork() } {
+            Ok(ForkResult::Parent { child }) => drop(waitpid(child, None)),
+            Ok(ForkResult::Child) => {
+                super::process::close_inherited_on_exec();
+                let (mut child, deadline) = (self.spawn(), Instant::now() + grace);
+                while Instant::now() < deadline
+                    && child.as_mut().is_ok_and(|child| matches!(child.try_wait(), Ok(None)))
+                {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                // SAFETY: ends the copy without running anything that belongs to the parent.
+                unsafe { nix::libc::_exit(0) }
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+/// Reads both outputs until the child has ended. Something that it started may hold them open for longer.
+fn drain(child: &mut Child, deadline: Instant) -> io::Result<[Vec<u8>; 2]> {
+    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+    let mut pipes = pipes.map(|pipe| pipe.map(File::from));
+    let mut outputs = [Vec::new(), Vec::new()];
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let ended = child.try_wait()?.is_some();
+        let open: Vec<usize> = (0..2).filter(|&index| pipes[index].is_some()).collect();
+        let mut polled: Vec<_> =
+            pipes.iter().flatten().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+        if open.is_empty() {
+            std::thread::sleep(Duration::from_micros(50));
+        } else {
+            let _ = poll(&mut polled, PollTimeout::from(if ended { 0u8 } else { 100 }));
+        }
+        let ready: Vec<usize> =
+            open.into_iter().zip(polled).filter(|(_, fd)| fd.any() == Some(true)).map(|pair| pair.0).collect();
+        if ended && ready.is_empty() {
+            return Ok(outputs);
+        }
+        for index in ready {
+            match pipes[index].as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
+                0 => pipes[index] = None,
+                length => outputs[index].extend(&buffer[..length]),
+            }
+        }
+        if outputs.iter().any(|output| output.len() > MOST_OUTPUT) {
+            return Err(io::Error::other("printed too much"));
+        }
+        if Instant::now() > deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hung_probe_ends_with_all_that_it_started() {
+        let dir = tempfile::tempdir().unwrap();
+        let probe = Probe::program("/bin/sh").args(["-c", "(sleep 1; echo >late) & sleep 60"]).dir(dir.path());
+        assert!(probe.deadline(Duration::from_millis(200)).run().is_err());
+        std::thread::sleep(Duration::from_millis(1500));
+        assert!(!dir.path().join("late").exists());
+    }
+}

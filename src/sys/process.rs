@@ -1,0 +1,74 @@
+//! This process: replacing it, and leaving no trace in what the replacement inherits.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+
+use nix::libc;
+
+/// Fills closed standard descriptors until exec, so that no file of ours is mistaken for one.
+pub fn reserve_standard_descriptors() {
+    let mut polled = [0, 1, 2].map(|fd| libc::pollfd { fd, events: 0, revents: 0 });
+    // SAFETY: the pointer and the length describe `polled`.
+    unsafe { libc::poll(polled.as_mut_ptr(), 3, 0) };
+    for _ in polled.iter().filter(|fd| fd.revents & libc::POLLNVAL != 0) {
+        // Opens as the lowest free number, close-on-exec.
+        let _ = File::options().read(true).write(true).open("/dev/null").map(File::into_raw_fd);
+    }
+}
+
+/// Replaces this process. Unlike `Command::exec` it leaves signals alone. Returns only on failure.
+pub fn exec(program: &OsStr, argv: &[OsString], env: &[(&str, OsString)]) -> io::Error {
+    for (name, value) in env {
+        // SAFETY: every thread that askfirst starts is scoped, so none is running now.
+        unsafe { std::env::set_var(name, value) };
+    }
+    let c_string = |text: &OsStr| CString::new(text.as_bytes()).unwrap_or_default();
+    let argv: Vec<CString> = argv.iter().map(|arg| c_string(arg)).collect();
+    let Err(errno) = nix::unistd::execvp(&c_string(program), &argv);
+    errno.into()
+}
+
+/// A second handle on a descriptor that we inherited.
+pub fn inherited(fd: RawFd) -> io::Result<File> {
+    // SAFETY: F_GETFD only reads a flag, and fails on a closed descriptor.
+    if unsafe { libc::fcntl(fd, libc::F_GETFD) } != 0 {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    // SAFETY: the descriptor is open, and it is not close-on-exec, so nothing in this process owns it.
+    Ok(unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?.into())
+}
+
+/// Makes the inherited descriptor `fd` read from `file`, for us and for the real tool.
+pub fn replace_inherited(fd: RawFd, file: &File) -> io::Result<()> {
+    // SAFETY: both are plain numbers to dup2, and no Rust value owns an inherited descriptor.
+    if unsafe { libc::dup2(file.as_raw_fd(), fd) } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// Keeps a process that outlives us from holding the caller's pipes open.
+pub fn close_inherited_on_exec() {
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    for fd in open.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok()).filter(|&fd| fd > 2) {
+        // SAFETY: sets a flag on a descriptor, and fails harmlessly on a closed one.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+}
+
+/// Lowers our priority.
+pub fn give_way() {
+    // SAFETY: takes a number and touches no memory.
+    unsafe { libc::nice(10) };
+}
+
+pub fn user_id() -> u32 {
+    nix::unistd::geteuid().as_raw()
+}
+
+/// Who is running this, for the record.
+pub fn user_name() -> String {
+    let names = ["SUDO_USER", "USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let name = names.into_iter().find(|name| !name.is_empty());
+    name.map_or_else(|| format!("uid {}", user_id()), |name| format!("{name} (uid {})", user_id()))
+}

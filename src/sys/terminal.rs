@@ -1,0 +1,67 @@
+//! The controlling terminal, and reading one answer from it.
+
+use std::fs::File;
+use std::io::{IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::termios::{self, FlushArg, InputFlags, LocalFlags, OutputFlags, SetArg};
+use nix::unistd::{getpgrp, getsid, tcgetpgrp};
+
+use super::signals;
+
+pub struct Terminal(File);
+
+fn controlling() -> Option<File> {
+    File::options().read(true).write(true).open("/dev/tty").ok()
+}
+
+/// Tells terminals apart: each belongs to one session.
+pub fn identity() -> Option<String> {
+    controlling().and(getsid(None).ok()).map(|session| session.to_string())
+}
+
+impl Terminal {
+    /// The terminal, if it is our stdin and we are in its foreground.
+    pub fn foreground() -> Option<Self> {
+        let tty = std::io::stdin().is_terminal().then(controlling)??;
+        (tcgetpgrp(&tty).ok()? == getpgrp()).then_some(Self(tty))
+    }
+
+    pub fn show(&mut self, text: &str) {
+        let _ = self.0.write_all(text.as_bytes());
+    }
+
+    /// Shows `question` and reads one line typed after it. `None` on end of input, Ctrl-C or silence.
+    pub fn ask(&mut self, question: &str, patience: Duration) -> Option<String> {
+        let _interrupt = signals::Scoped::catch_interrupt();
+        // The caller may have left the terminal raw.
+        let before = termios::tcgetattr(&self.0).ok()?;
+        let mut cooked = before.clone();
+        cooked.local_flags |= LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG;
+        cooked.input_flags |= InputFlags::ICRNL;
+        cooked.output_flags |= OutputFlags::OPOST | OutputFlags::ONLCR;
+        termios::tcsetattr(&self.0, SetArg::TCSANOW, &cooked).ok()?;
+        let answer = termios::tcflush(&self.0, FlushArg::TCIFLUSH).ok().and_then(|()| {
+            self.show(question);
+            self.read_line(Instant::now() + patience)
+        });
+        if answer.is_none() {
+            self.show("\n");
+        }
+        let _ = termios::tcsetattr(&self.0, SetArg::TCSANOW, &before);
+        answer
+    }
+
+    fn read_line(&mut self, deadline: Instant) -> Option<String> {
+        while !signals::interrupted() && Instant::now() < deadline {
+            if poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::from(100u8)) == Ok(1) {
+                let mut line = [0; 4096];
+                let length = self.0.read(&mut line).ok()?;
+                return String::from_utf8_lossy(&line[..length]).strip_suffix('\n').map(String::from);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,103 @@
+//! Hides credentials in text that is about to be shown or recorded.
+
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+/// Names that announce a secret.
+const NAME: &str = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|api[-_]?key|access[-_]?key|private[-_]?key|credential|signature|authorization|cookie)[\w.-]*";
+const NAME_HINTS: &[&str] = &["token", "secret", "pass", "pwd", "key", "credential", "signature", "auth", "cookie"];
+/// One shell word, however it is quoted.
+const WORD: &str = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"])+"#;
+
+/// Each pattern keeps its first group and hides the rest. It is compiled only when the text holds one of its hints,
+/// because compiling costs more than a small deletion does.
+const PATTERNS: &[(&[&str], &str)] = &[
+    (&["@"], r"(://[^/\s:@]*:)[^/\s]*(?<tail>@)"),
+    (&["@"], r"(https?://)[^/\s:@]{16,}(?<tail>@)"),
+    (&["@"], r"(\bcurl\s.*?\s[\w.-]+:)[^/\s@]+(?<tail>@)"),
+    (NAME_HINTS, r#"(?i)(\\?"(?:NAME|auth|pass)\\?"\s*:\s*\\?")(?:\\[^"]|[^"\\])*"#),
+    (NAME_HINTS, r#"(?i)((?:^\s*|['"]|-H\s*)(?:NAME|x-[\w-]*(?:key|auth)[\w-]*):[ \t]*)(?:'\\''|[^'"\n])+"#),
+    (NAME_HINTS, r#"(?i)(\b(?:NAME|auth|pass)=)(?:'[^'\s]*'|"[^"\s]*"|[^&\s'"]+)"#),
+    (NAME_HINTS, r#"(?i)(['](?:--)?NAME=)[^&']+"#),
+    (NAME_HINTS, r"(?i)(\s--(?:NAME|(?:proxy-)?pass)\s+)WORD"),
+    (&["key=", "sig="], r#"(?i)([?&](?:key|sig)=)[^&\s'"]+"#),
+    (&["bearer"], r#"(?i)(\bbearer\s+)[^\s'"]+"#),
+    (&["curl"], r#"(?i)(\s(?:-[a-z]*[uE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)[^\s:'"]*:)WORD"#),
+    (&["curl"], r#"(?i)(\s(?:-[a-z]*[uE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)['"][^:'"]*:)(?:'\\''|[^'"])+"#),
+    (&["curl"], r#"(\s-[a-zA-Z]*u\s+)[^\s:'"]+(?<tail>:(?:\s|$))"#),
+    (&["curl"], r#"(\s-[a-zA-Z]*b\s*['"]?[\w.-]+=)(?:; |[^\s'"])+"#),
+    (&["--from-literal"], r#"(--from-literal[=\s]+['"]?[^=\s]+=)[^\s'"]+"#),
+    (&["mysql", "mariadb"], r#"(\s'?-p)[^\s]+"#),
+    (&["redis-cli", "valkey-cli"], r"(\s-a\s+)WORD"),
+    (&["password", "identified"], r#"(?i)(\b(?:password|identified by)\s+(?:'\\')?')[^']+"#),
+    (&["hooks.slack.com", "/api/webhooks/"], r#"((?:hooks\.slack\.com/\w+/|/api/webhooks/)\w+/)[^\s'"]+"#),
+    (
+        &["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "sk-", "sk_", "xox", "akia", "eyj"],
+        r"\b(gh[opsu]_|github_pat_|glpat-|sk[-_]|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}",
+    ),
+];
+
+pub fn mask(text: &str) -> String {
+    static COMPILED: [OnceLock<Option<Regex>>; PATTERNS.len()] = [const { OnceLock::new() }; PATTERNS.len()];
+    let lower = text.to_ascii_lowercase();
+    let mut text = text.to_owned();
+    for ((hints, pattern), compiled) in PATTERNS.iter().zip(&COMPILED) {
+        if hints.iter().any(|hint| lower.contains(hint)) {
+            // ASCII word classes compile a hundred times faster than Unicode's.
+            let ascii = |pattern: String| pattern.replace(r"\w", "[0-9A-Za-z_]").replace(r"\b", r"(?-u:\b)");
+            let regex =
+                compiled.get_or_init(|| Regex::new(&ascii(pattern.replace("NAME", NAME).replace("WORD", WORD))).ok());
+            text = regex.as_ref().map_or("***".into(), |regex| regex.replace_all(&text, "${1}***${tail}").into_owned());
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mask;
+
+    #[test]
+    fn secrets_are_hidden() {
+        for text in [
+            "curl -H 'Authorization: Basic hunter2' https://x",
+            "curl -H Authorization:hunter2 https://x",
+            "curl -H \"X-Api-Key: hunter2\" https://x",
+            "curl -u me:hunter2 https://x",
+            "curl -u hunter2: https://x",
+            "curl -sSume:hunter2 https://x",
+            "curl --user 'me:a hunter2' https://x",
+            "curl --oauth2-bearer hunter2 https://x",
+            "curl -b 'a=1; session=hunter2' https://x",
+            "curl https://me:hunter2@x/",
+            "curl 'https://x/?a=1&access_token=hunter2&b=2'",
+            "curl -d 'password=a hunter2' https://x",
+            r#"curl --json '{"user":"a","password":"a \" hunter2"}' https://x"#,
+            "kubectl --token hunter2 delete x",
+            "kubectl --token=hunter2 delete x",
+            "kubectl create secret generic a --from-literal=k=hunter2",
+            "PGPASSWORD=hunter2 psql -c 'drop table x'",
+            "psql postgres://me:hunter2@db/x",
+            "mysql -phunter2 -e 'drop table x'",
+            "redis-cli -a hunter2 flushall",
+            "curl -d a https://hooks.slack.com/services/T0/B0/hunter2",
+        ] {
+            let masked = mask(text);
+            assert!(!masked.contains("hunter2") && masked.len() > 12, "{masked}");
+        }
+    }
+
+    #[test]
+    fn what_a_person_needs_stays() {
+        for text in [
+            "kubectl delete secret db-password -n shop",
+            "git push -u origin topic:main",
+            "rm -rf secrets/token.txt",
+            "curl -X DELETE https://api.example.com/tokens/7?force=1",
+        ] {
+            assert_eq!(mask(text), text);
+        }
+        assert_eq!(mask("curl -u me:pw https://me:pw@x/a"), "curl -u me:*** https://me:***@x/a");
+    }
+}

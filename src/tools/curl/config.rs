@@ -1,0 +1,105 @@
+//! Everything that curl reads as options, in order: .curlrc, the command line, and each `-K` file where it is named.
+
+use super::options::OPTIONS;
+use crate::call::{Arg, Call, Context, Input};
+use crate::tools::flags::{Flag, Habit, Syntax};
+use crate::tools::{World, input};
+
+const SYNTAX: Syntax =
+    Syntax { options: &[OPTIONS], habits: &[Habit::Abbreviates, Habit::Negates, Habit::IgnoresCase] };
+const MOST_FILES: usize = 32;
+
+pub struct Options<'a> {
+    /// A URL counts as `--url`.
+    pub flags: Vec<Flag<'static>>,
+    /// Files of options that could not be read.
+    pub unread: Vec<Arg>,
+    files: usize,
+    context: &'a Context,
+    world: &'a dyn World,
+}
+
+impl<'a> Options<'a> {
+    pub fn of(call: &'a Call, world: &'a dyn World) -> Self {
+        let mut options = Self { flags: Vec::new(), unread: Vec::new(), files: 0, context: &call.context, world };
+        let disabled =
+            call.args().first().is_some_and(|first| first.bytes().starts_with(b"-q") || first.is("--disable"));
+        if let Some(text) = options.curlrc().filter(|_| !disabled) {
+            options.add_file(&text);
+        }
+        options.add(call.args());
+        options
+    }
+
+    fn curlrc(&self) -> Option<Vec<u8>> {
+        let env = &self.context.env;
+        let in_config = env.filled("CURL_HOME").is_none() && env.filled("XDG_CONFIG_HOME").is_none();
+        let places = [
+            ("CURL_HOME", "/.curlrc"),
+            ("XDG_CONFIG_HOME", "/.curlrc"),
+            ("XDG_CONFIG_HOME", "/curlrc"),
+            ("HOME", "/.curlrc"),
+        ];
+        let places = places.into_iter().chain(in_config.then_some(("HOME", "/.config/curlrc")));
+        let paths = places
+            .filter_map(|(variable, name)| Some(Arg::new([env.filled(variable)?.bytes(), name.as_bytes()].concat())));
+        let last_resort =
+            std::iter::once_with(|| crate::facts::places::account_home().map(|home| home.join(".curlrc").into()))
+                .flatten();
+        paths.chain(last_resort).find_map(|path| self.world.read(&Input::File(path), self.context))
+    }
+
+    fn add(&mut self, words: &[Arg]) {
+        let args = SYNTAX.read(words);
+        let url =
+            |url: &Arg| Flag { name: "--url".into(), spellings: "", value: Some(url.clone()), on: true, after: 0 };
+        let mut taken = 0;
+        for mut flag in args.flags {
+            self.flags.extend(args.operands[taken..flag.after].iter().map(url));
+            taken = flag.after;
+            if let Some(name) = flag.name.strip_prefix("--expand-") {
+                // We do not follow curl's own variables.
+                flag.value = flag.value.map(|value| value.text().replace("{{", "\0").into());
+                flag.name = format!("--{name}").into();
+            }
+            match &flag.value {
+                Some(path) if flag.name == "--config" => {
+                    self.files += 1;
+                    match self.world.read(&input(path, self.context), self.context).filter(|_| self.files <= MOST_FILES)
+                    {
+                        Some(text) => self.add_file(&text),
+                        None => self.unread.push(path.clone()),
+                    }
+                }
+                _ => self.flags.push(flag),
+            }
+        }
+        self.flags.extend(args.operands[taken..].iter().map(url));
+    }
+
+    /// Each line is `name value`, `name = value` or `name: value`, with or without dashes.
+    fn add_file(&mut self, text: &[u8]) {
+        for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
+            let dashed = match line.first() {
+                None | Some(b'#' | b'/' | b'*') => continue,
+                Some(first) => *first == b'-',
+            };
+            let separates = |byte: &u8| byte.is_ascii_whitespace() || (!dashed && b"=:".contains(byte));
+            let (name, rest) = line.split_at(line.iter().position(separates).unwrap_or(line.len()));
+            let value = match &rest[rest.iter().take_while(|byte| separates(byte)).count()..] {
+                [b'"', quoted @ ..] => {
+                    let mut escaped = false;
+                    let end = quoted
+                        .iter()
+                        .position(|&byte| (byte == b'"' && !escaped, escaped = byte == b'\\' && !escaped).0);
+                    crate::text::unescape(&quoted[..end.unwrap_or(quoted.len())])
+                }
+                bare => bare.split(u8::is_ascii_whitespace).next().unwrap_or_default().into(),
+            };
+            let name = Arg::new([if dashed { &b""[..] } else { b"--" }, name].concat());
+            let words = [name, Arg::new(value)];
+            // An option that takes no value leaves the rest of its line unused.
+            self.add(&words[..if SYNTAX.read(&words).operands.is_empty() { 2 } else { 1 }]);
+        }
+    }
+}

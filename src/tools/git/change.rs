@@ -1,0 +1,151 @@
+//! What a git command does, in the terms that decide whether something is lost.
+
+use crate::call::Arg;
+
+#[derive(Debug, Clone)]
+pub enum Change {
+    Discard(Discard),
+    /// Brings in the files of a commit. git protects untracked files from that, but not ignored ones.
+    Bring(Arg),
+    /// git reads `name` as a commit if there is one, and otherwise as a path.
+    Either {
+        name: Arg,
+        commit: Vec<Change>,
+        path: Vec<Change>,
+    },
+    /// The options of `git clean` that choose files, and whether it was told to go ahead.
+    Clean {
+        options: Vec<Arg>,
+        paths: Vec<Arg>,
+        forced: bool,
+    },
+    /// `git rm -f`, or `git mv -f` onto a file.
+    Overwrite {
+        paths: Vec<Arg>,
+        from: Vec<Arg>,
+    },
+    MoveRefs(Vec<RefMove>),
+    /// `None` drops them all.
+    DropStash(Option<Arg>),
+    Expire(Expiry),
+    Filter,
+    RemoveWorktree {
+        name: Arg,
+        forced: bool,
+    },
+    Submodules {
+        paths: Vec<Arg>,
+        recursive: bool,
+        action: InSubmodule,
+    },
+    /// Narrows the checkout to these directories.
+    Sparse(Vec<Arg>),
+    Push(Push),
+    Commit(Commit),
+    Merge(Vec<Arg>),
+    /// Puts content where it survives, which matters to later commands on the same line.
+    Save(Save),
+    /// Brings a stash back, so that it no longer counts as saved.
+    Unstash,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Layers {
+    #[default]
+    Both,
+    Files,
+    Index,
+    /// Files too, but only those with staged changes or conflicts, as `reset --merge`.
+    Staged,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Discard {
+    pub layers: Layers,
+    /// Empty: the whole work tree.
+    pub paths: Vec<Arg>,
+    /// Where the content comes from. `None`: the index.
+    pub source: Option<Arg>,
+    /// Files that the source lacks are left alone.
+    pub overlay: bool,
+    /// `None`: as `submodule.recurse` says.
+    pub submodules: Option<bool>,
+    /// A step in resolving a conflict, which needs one of these names in the git directory.
+    pub step: Option<&'static str>,
+}
+
+#[derive(Debug, Clone)]
+pub struct RefMove {
+    /// A full ref, or `HEAD`.
+    pub name: Arg,
+    /// `None` deletes it.
+    pub to: Option<Arg>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Expiry {
+    /// With no dates on the command line, the configuration has them.
+    Reflog {
+        dates: Vec<Arg>,
+        stashes: bool,
+    },
+    Gc(Option<Arg>),
+    Prune(Arg),
+    Repack,
+}
+
+#[derive(Debug, Clone)]
+pub enum InSubmodule {
+    Deinit { forced: bool },
+    Reset,
+    Run(Vec<Arg>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Push {
+    pub remote: Option<Arg>,
+    pub refspecs: Vec<Arg>,
+    pub force: bool,
+    /// Each `--force-with-lease`: empty, `ref` or `ref:commit`.
+    pub leases: Vec<Arg>,
+    pub delete: bool,
+    pub all: bool,
+    pub mirror: bool,
+    pub prune: bool,
+    pub tags: bool,
+    pub follow_tags: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Commit {
+    pub all: bool,
+    pub paths: Vec<Arg>,
+    /// The paths come on top of what is staged.
+    pub include: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Save {
+    Files {
+        into: Store,
+        reach: Covers,
+        paths: Vec<Arg>,
+    },
+    /// A new branch or tag at this commit.
+    Ref(Arg),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Store {
+    Index,
+    Commit,
+    Stash,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Covers {
+    Staged,
+    Tracked,
+    Untracked,
+    Ignored,
+}

@@ -1,0 +1,69 @@
+//! git's options, from `git SUBCOMMAND -h`. A table lists the options that matter, all that take a value, and those
+//! that an abbreviation could be confused with.
+
+pub const GLOBAL: &str = "-C= -c= --git-dir= --work-tree= --namespace= --config-env= --attr-source= --super-prefix= \
+    --exec-path=? --list-cmds=? -h|--help -v|--version";
+
+/// Subcommands that only read, whatever their arguments.
+pub const READS: &str = "rev-parse status diff log show ls-files cat-file rev-list for-each-ref describe grep blame \
+    annotate check-* cherry count-objects diff-files diff-index diff-tree fsck help ls-remote ls-tree merge-base \
+    name-rev range-diff shortlog show-* var verify-* version whatchanged";
+
+/// git's other subcommands. An alias cannot take their names.
+pub const OTHERS: &str = "apply archive bugreport bundle clone column commit-graph commit-tree credential* diagnose \
+    difftool fast-export fast-import fetch-pack fmt-merge-msg format-patch hash-object hook index-pack init init-db \
+    interpret-trailers mailinfo mailsplit maintenance merge-file merge-tree mergetool mktag mktree multi-pack-index \
+    notes pack-objects pack-refs patch-id prune-packed receive-pack replace rerere stripspace symbolic-ref \
+    unpack-file unpack-objects update-index update-server-info upload-archive upload-pack write-tree";
+
+pub const COMMON: &str = "-h -q|--quiet";
+pub const PATHS: &str = "--pathspec-from-file= --pathspec-file-nul";
+
+pub const RESET: &str =
+    "--refresh --mixed --soft --hard --merge --keep --recurse-submodules=? -p|--patch -N|--intent-to-add";
+pub const CHECKOUT: &str = "-b= -B= -l --guess --overlay --recurse-submodules=? --progress -m|--merge --conflict= \
+    -d|--detach -t|--track=? -f|--force --orphan= --overwrite-ignore --ignore-other-worktrees -2|--ours -3|--theirs \
+    -p|--patch --ignore-skip-worktree-bits";
+pub const SWITCH: &str = "--create|-c|-b= --force-create|-C|-B= --guess --discard-changes --recurse-submodules=? \
+    --progress -m|--merge --conflict= -d|--detach -t|--track=? -f|--force --orphan= --overwrite-ignore \
+    --ignore-other-worktrees";
+pub const RESTORE: &str = "-s|--source= -S|--staged -W|--worktree --ignore-unmerged --overlay --recurse-submodules=? \
+    --progress -m|--merge --conflict= -2|--ours -3|--theirs -p|--patch --ignore-skip-worktree-bits";
+pub const CLEAN: &str = "-n|--dry-run -f|--force -i|--interactive -d -e|--exclude= -x -X";
+pub const RM: &str = "-n|--dry-run --cached -f|--force -r --ignore-unmatch --sparse";
+pub const MV: &str = "-v|--verbose -n|--dry-run -f|--force -k --sparse";
+pub const ADD: &str = "-n|--dry-run -v|--verbose -i|--interactive -p|--patch -e|--edit -f|--force -u|--update \
+    -N|--intent-to-add -A|--all --refresh --chmod=";
+pub const READ_TREE: &str = "--index-output= --empty -m --trivial --aggressive --reset --prefix= -u \
+    --exclude-per-directory= -i -n|--dry-run --recurse-submodules=?";
+pub const CHECKOUT_INDEX: &str = "-a|--all -f|--force -n|--no-create -u|--index -z --stdin --temp --prefix= --stage=";
+pub const STASH: &str = "-k|--keep-index -S|--staged -p|--patch -u|--include-untracked -a|--all -m|--message= --index";
+pub const BRANCH: &str = "-v|--verbose -t|--track=? -u|--set-upstream-to= --unset-upstream --color=? -r|--remotes \
+    --contains= --no-contains= --abbrev=? -a|--all -d|--delete -D -m|--move -M -c|--copy -C -l|--list --show-current \
+    --create-reflog --edit-description -f|--force --merged= --no-merged= --column=? --sort= --points-at= --format=";
+pub const TAG: &str = "-l|--list -n=? -d|--delete -v|--verify -a|--annotate -m|--message= -F|--file= --trailer= \
+    --cleanup= -u|--local-user= -f|--force --contains= --no-contains= --merged= --no-merged= --sort= --points-at= --format=";
+pub const UPDATE_REF: &str = "-m= -d --no-deref -z --stdin --create-reflog";
+pub const REFLOG: &str =
+    "--expire= --expire-unreachable= --all -n|--dry-run --rewrite --updateref --stale-fix --verbose";
+pub const GC: &str = "--prune=? --cruft --max-cruft-size= --aggressive --auto --force";
+pub const PRUNE: &str = "-n|--dry-run -v|--verbose --progress --expire= --exclude-promisor-objects";
+pub const REPACK: &str = "-a -A --cruft -d -k|--keep-unreachable -g|--geometric= --window= --depth=";
+pub const WORKTREE: &str = "-f|--force -b= -B= --reason= --expire=";
+pub const SUBMODULE: &str =
+    "-f|--force --all --recursive -b|--branch= --reference= --depth= -j|--jobs= --name= --filter=";
+pub const PUSH: &str = "-v|--verbose --repo= --branches|--all --mirror -d|--delete --tags -n|--dry-run --porcelain \
+    -f|--force --force-with-lease=? --force-if-includes --recurse-submodules= --thin --receive-pack= --exec= \
+    -u|--set-upstream --progress --prune --verify --follow-tags --signed=? --atomic -o|--push-option=";
+pub const FETCH: &str = "--upload-pack= -j|--jobs= --depth= --deepen= --shallow-since= --shallow-exclude= --refmap= \
+    -o|--server-option= --filter= -f|--force --dry-run";
+pub const COMMIT: &str = "-F|--file= --author= --date= -m|--message= -c|--reedit-message= -C|--reuse-message= --fixup= \
+    --squash= --trailer= -t|--template= --cleanup= -S|--gpg-sign=? -a|--all -i|--include --interactive -p|--patch \
+    -o|--only --dry-run --short --porcelain --long --amend --allow-empty -u|--untracked-files=?";
+/// merge, pull, rebase, cherry-pick, revert and am.
+pub const MERGING: &str = "--abort --skip --quit --continue -s|--strategy= -X|--strategy-option= -S|--gpg-sign=? \
+    --cleanup= --autostash --squash --overwrite-ignore --show-current-patch=? --allow-unrelated-histories";
+pub const MERGE: &str = "-m|--message= -F|--file= --into-name=";
+pub const PULL: &str = "-r|--rebase=? --depth= --upload-pack= -o|--server-option= --dry-run";
+pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=?";
+pub const PICK: &str = "-m|--mainline= -s|--signoff --empty=";

@@ -1,0 +1,124 @@
+//! One call to the effects that it would have. Files that are part of a tool's command line come through [`World`].
+
+pub mod curl;
+pub mod declared;
+pub mod find;
+pub mod flags;
+pub mod git;
+mod graphql;
+pub mod kubectl;
+pub mod rm;
+pub mod shells;
+pub mod sql;
+mod wrappers;
+
+use crate::call::{Arg, Call, Context, Input};
+use crate::failure::Result;
+use crate::policy::builtin;
+use crate::policy::rule::Tool;
+use crate::text::listed;
+use flags::Args;
+
+/// The tools that are shimmed by default.
+pub const CORE: [&str; 4] = ["git", "rm", "kubectl", "curl"];
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Not a read, and nothing that a rule is about. Only a hold stops it.
+    Change,
+    Remove(rm::Removal),
+    Write {
+        path: Arg,
+        truncates: bool,
+    },
+    Move {
+        from: Arg,
+        to: Arg,
+    },
+    Git(git::At, git::Change),
+    Cluster(kubectl::Change),
+    Request(curl::Request),
+    /// A statement, and whether its server is on this machine.
+    Sql(sql::Statement, bool),
+    /// A write through `gh api`.
+    ApiWrite(String),
+    /// Shell text that the call runs.
+    Script {
+        source: Input,
+        parameters: Vec<Arg>,
+        context: Context,
+    },
+    /// Another program that the call runs.
+    Run(Call),
+    /// What the call does hangs on something that we cannot read.
+    Unknown(Arg),
+}
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub effects: Vec<Effect>,
+    /// The command lines that rules are matched against: after aliases, with each flag by all its names.
+    pub commands: Vec<Args<'static>>,
+}
+
+impl Reading {
+    fn new(effects: Vec<Effect>, args: Args<'static>) -> Self {
+        Self { effects, commands: vec![args] }
+    }
+}
+
+/// What a reader may ask about the world, because the tool itself reads it as part of its command line.
+pub trait World {
+    /// The contents of an input, if they can be had without taking them from the tool.
+    fn read(&self, input: &Input, context: &Context) -> Option<Vec<u8>>;
+    /// What git would run for a subcommand that is not its own: an alias, or a correction.
+    fn git_expansion(&self, at: &git::At, name: &str) -> Result<Option<String>>;
+    /// The paths that a search matches, for each of its actions.
+    fn search(&self, find: &find::Find, context: &Context) -> Option<Vec<Vec<Arg>>>;
+}
+
+type Reader = fn(&Call, &dyn World) -> Result<Reading>;
+
+fn reader(program: &str) -> Option<Reader> {
+    Some(match program {
+        "git" => git::read,
+        "rm" | "unlink" => rm::read,
+        "kubectl" => kubectl::read,
+        "curl" => curl::read,
+        "find" => find::read,
+        _ if program.starts_with("git-") => git::read,
+        _ if program == "eval" || listed(builtin::SHELLS, program) => shells::read,
+        _ => return None,
+    })
+}
+
+pub fn knows(program: &str) -> bool {
+    reader(program).is_some() || builtin::names(program)
+}
+
+/// `described` is how a policy says that the program reads its arguments, if one does.
+pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) -> Result<Reading> {
+    if let Some(reader) = reader(call.program()) {
+        return reader(call, world);
+    }
+    let mut reading = declared::read(call, described, world);
+    for file in builtin::about(call.program()) {
+        reading.effects.extend(file.wrapper.iter().flat_map(|wrapper| wrappers::unwrap(wrapper, call, world)));
+        reading.effects.extend(file.writer.iter().flat_map(|writer| declared::writes(writer, call)));
+    }
+    Ok(reading)
+}
+
+/// What a file operand stands for, where `-` is stdin.
+pub fn input(path: &Arg, context: &Context) -> Input {
+    match (path.is("-"), &context.stdin) {
+        (true, stdin) => stdin.clone(),
+        // A shim's descriptors are real, so /dev/fd means what it says.
+        (false, Input::Ours) => Input::File(path.clone()),
+        (false, _) => crate::shell::output::file(path, context),
+    }
+}
+
+fn script(text: &Arg, context: Context) -> Effect {
+    Effect::Script { source: crate::shell::output::script(text, &context.substituted), parameters: Vec::new(), context }
+}

@@ -1,0 +1,31 @@
+//! rm, as GNU and BusyBox read it.
+
+use super::flags::{Habit, Syntax};
+use super::{Effect, Reading, World};
+use crate::call::{Arg, Call};
+use crate::failure::Result;
+
+const OPTIONS: &str = "-r|-R|--recursive -f|--force -i -I --interactive=? -d|--dir -v|--verbose --one-file-system \
+    --no-preserve-root --preserve-root=? ---presume-input-tty --help --version -g|--progress -P -W -x";
+
+#[derive(Debug, Clone)]
+pub struct Removal {
+    pub targets: Vec<Arg>,
+    pub recursive: bool,
+    /// The targets come from a search, so nobody has named them.
+    pub swept: bool,
+}
+
+pub fn read(call: &Call, _: &dyn World) -> Result<Reading> {
+    let posix = call.context.env.get("POSIXLY_CORRECT").is_some();
+    let habits: &[Habit] = if posix { &[Habit::Abbreviates, Habit::StopsAtOperand] } else { &[Habit::Abbreviates] };
+    let args = Syntax { options: &[OPTIONS], habits }.read(call.args());
+    let mut targets = args.operands.clone();
+    if args.flags.iter().any(|flag| flag.name.contains('\0')) {
+        targets.push(Arg::unknown());
+    } else if args.has_unknown || args.has_any("--help --version") {
+        targets.clear();
+    }
+    let removal = Removal { targets, recursive: args.has("--recursive"), swept: call.context.swept };
+    Ok(Reading::new(if removal.targets.is_empty() { Vec::new() } else { vec![Effect::Remove(removal)] }, args))
+}

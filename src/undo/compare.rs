@@ -1,0 +1,105 @@
+//! How the files differ from a snapshot now.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::manifest::{Content, Entry, Kind, Manifest};
+use super::progress::Progress;
+use super::{repo, store};
+use crate::facts::{disposable, files};
+use crate::failure::Result;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Difference {
+    /// The backup itself is not what the manifest says.
+    Damaged,
+    Changed,
+    Vanished,
+    Appeared,
+}
+
+/// The nearest thing above `path` that is there and is no directory.
+pub fn blocker(path: &Path) -> Option<&Path> {
+    let above: Vec<&Path> = path.ancestors().skip(1).collect();
+    above
+        .into_iter()
+        .rev()
+        .map_while(|dir| Some((dir, dir.symlink_metadata().ok()?)))
+        .find(|(_, metadata)| !metadata.is_dir())
+        .map(|found| found.0)
+}
+
+pub fn difference(entry: &Entry) -> Option<Difference> {
+    let path = entry.path.path();
+    let Some(metadata) = path.symlink_metadata().ok().filter(|_| blocker(path).is_none()) else {
+        return (entry.content != Content::Absent).then_some(Difference::Vanished);
+    };
+    let same_mode = metadata.mode() & 0o7777 == entry.mode;
+    let is_same = match &entry.content {
+        Content::Absent => return Some(Difference::Appeared),
+        Content::Directory => metadata.is_dir() && same_mode,
+        Content::Link(target) => path.read_link().is_ok_and(|found| found == target.path()),
+        Content::File(object) => {
+            metadata.is_file()
+                && same_mode
+                && metadata.len() == object.size
+                && store::object_at(path).as_ref() == Some(object)
+        }
+    };
+    (!is_same).then_some(Difference::Changed)
+}
+
+/// The paths whose backup is damaged or missing.
+pub fn damaged(manifest: &Manifest) -> Vec<PathBuf> {
+    let mut progress = Progress::new("checking backup", manifest.objects().count());
+    let files = manifest.entries.iter().filter_map(|entry| {
+        if let Content::File(object) = &entry.content { Some((&entry.path, object)) } else { None }
+    });
+    let packs = manifest.repos.iter().filter_map(|repo| Some((&repo.git_dir, repo.pack.as_ref()?)));
+    files
+        .chain(packs)
+        .filter(|(_, object)| (progress.step(), store::intact(object).is_none()).1)
+        .map(|(path, _)| path.path().into())
+        .collect()
+}
+
+/// The files below the snapshot's roots that it does not have.
+pub fn appeared(manifest: &Manifest) -> Result<Vec<PathBuf>> {
+    let known: HashSet<&Path> = manifest.entries.iter().map(|entry| entry.path.path()).collect();
+    let mut found = Vec::new();
+    for root in &manifest.roots {
+        files::walk(root.path(), &mut found, &mut |dir| {
+            manifest.kind != Kind::Before || disposable::folder(dir).is_none()
+        })?;
+    }
+    Ok(found.into_iter().map(|file| file.path).filter(|path| !known.contains(path.as_path())).collect())
+}
+
+pub fn verify(manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
+    let mut found: Vec<_> = damaged(manifest).into_iter().map(|path| (Difference::Damaged, path)).collect();
+    let mut progress = Progress::new("comparing file", manifest.entries.len());
+    found.extend(
+        manifest
+            .entries
+            .iter()
+            .filter_map(|entry| (progress.step(), Some((difference(entry)?, entry.path.path().into()))).1),
+    );
+    found.extend(appeared(manifest)?.into_iter().map(|path| (Difference::Appeared, path)));
+    for state in &manifest.repos {
+        let Some(drift) = state.drift()? else {
+            found.push((Difference::Vanished, state.git_dir.path().into()));
+            continue;
+        };
+        found.extend(drift.index.iter().map(|staged| (Difference::Changed, staged.path.path().into())));
+        found.extend(drift.refs.iter().map(|(saved, now)| {
+            (if now.is_some() { Difference::Changed } else { Difference::Vanished }, repo::ref_name(saved).into())
+        }));
+    }
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
