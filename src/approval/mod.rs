@@ -48,7 +48,7 @@ pub enum Stop {
     Unattended,
     Declined,
     Unanswered,
-    Rejected(Rejection),
+    Rejected(Box<Rejection>),
     TimedOut(Span),
     Denied,
     Held(hold::Hold),

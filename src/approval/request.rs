@@ -163,7 +163,7 @@ pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
             .filter(|approval| approval.fingerprint == fingerprint && !approval.until.is_past())?;
         let authority = Authority::Approval { id: approval.id, by: approval.by };
         let is_as_promised = !approval.expects_undo || case.obstacle.is_none();
-        (is_as_promised && fs::remove_file(&path).is_ok()).then(|| Consent {
+        (is_as_promised && fs::remove_file(&path).is_ok()).then_some(Consent {
             authority,
             fingerprint: approval.fingerprint,
             expects_undo: approval.expects_undo,
@@ -171,8 +171,8 @@ pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
     })
 }
 
-pub fn rejection(key: &str) -> Option<Rejection> {
+pub fn rejection(key: &str) -> Option<Box<Rejection>> {
     everywhere(format!("{key}.rejected"))
-        .filter_map(|path| state::load::<Rejection>(&path))
+        .filter_map(|path| state::load::<Box<Rejection>>(&path))
         .find(|rejection| rejection.time.age() < REJECTION_LASTS)
 }

@@ -60,9 +60,9 @@ pub fn rules(command: Rules) -> Outcome {
                 )
                 .into());
             }
-            found.into_iter().try_for_each(|(layer, rule)| {
-                if format.json { as_json((layer, rule)) } else { Ok(show(policy, layer, rule)) }
-            })?;
+            for (layer, rule) in found {
+                if format.json { as_json((layer, rule))? } else { show(policy, layer, rule) }
+            }
         }
         Rules::Test => return Ok(test(policy)),
     }

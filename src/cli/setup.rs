@@ -9,7 +9,7 @@ use std::{env, fs, io};
 use super::args::{Dialect, Install, Run};
 use super::{Outcome, keep_from_agents};
 use crate::approval::presence;
-use crate::facts::{own, places};
+use crate::facts::{caller, own, places};
 use crate::policy::finding::shown;
 use crate::policy::layers::{self, Layers};
 use crate::policy::{builtin, rule};
@@ -99,6 +99,7 @@ pub fn run(run: &Run) -> Outcome {
     let mut variables = vec![("PATH", path), (SHIMS, dir.clone().into()), ("BASH_ENV", bash_env(&dir))];
     let theirs = env::var_os("BASH_ENV").filter(|file| !file.is_empty() && !Path::new(file).ends_with(BASH_ENV_FILE));
     variables.extend(theirs.map(|file| ("ASKFIRST_BASH_ENV", file)));
+    variables.push((caller::RUN, std::process::id().to_string().into()));
     // A run inside a run keeps the outer one's terminal and workspace.
     if env::var_os(presence::TERMINAL).is_none() {
         variables.push((presence::TERMINAL, terminal::identity().unwrap_or("none".into()).into()));

@@ -216,11 +216,13 @@ pub fn refusal(case: &Case, stop: &Stop, request: Option<&str>, tripped: Option<
         Stop::Declined | Stop::Unanswered => text += &paragraph(&cause(stop)),
         _ => {
             text += &previews(&shown, &full_list(&command), style);
-            text += &(hidden > 0)
-                .then(|| format!("    … and {hidden} more. The full list: {}\n", full_list(&command)))
-                .unwrap_or_default();
+            if hidden > 0 {
+                let _ = writeln!(text, "    … and {hidden} more. The full list: {}", full_list(&command));
+            }
             text += &paragraph(&format!("{} {}", rule_names(&shown), cause(stop)));
-            if let Stop::Rejected(crate::approval::request::Rejection { reason: Some(reason), .. }) = stop {
+            if let Stop::Rejected(rejection) = stop
+                && let Some(reason) = &rejection.reason
+            {
                 let _ = writeln!(text, "  Their reason: {}", escape(reason));
             }
             text += &matches!(case.undo(), Undo::Failed(_)).then(|| undo(&case.undo(), style)).unwrap_or_default();

@@ -8,6 +8,8 @@ use crate::sys::proc::{self, Process};
 use crate::text::listed;
 use crate::tools::shells::{self, Source};
 
+/// Set by `askfirst run`: the process that it became.
+pub const RUN: &str = "ASKFIRST_RUN";
 const BUILD_TOOLS: &str = "make gmake bmake ninja samu npm npm-cli.js pnpm pnpm.*js yarn yarn.js yarn-*.cjs";
 const BACKUP_KEEPERS: &str = "pre-commit pre_commit lint-staged lint-staged.js prek";
 const INTERPRETERS: &str = "node nodejs bun python python2* python3*";
@@ -22,7 +24,7 @@ pub enum Tool {
 pub struct Caller {
     /// The nearest ancestor that is not a shell, if we know it.
     pub tool: Option<Tool>,
-    /// When the outermost script file between that ancestor and us started.
+    /// When the outermost of the script files right above us started.
     pub script_started: Option<SystemTime>,
     /// The `-c` text of each shell up to there, nearest first.
     pub lines: Vec<Arg>,
@@ -46,14 +48,16 @@ pub fn line(process: &Process) -> Option<Arg> {
 impl Caller {
     pub fn find() -> Self {
         let mut caller = Self::default();
-        for process in proc::ancestors() {
+        // What started `askfirst run` is the person's, and lends the agent no trust.
+        let (run, mut child) = (std::env::var(RUN).ok().and_then(|pid| pid.parse().ok()), std::process::id());
+        for process in proc::ancestors().take_while(|process| Some(std::mem::replace(&mut child, process.pid)) != run) {
             if !is_shell(&process) {
                 caller.tool = tool(&process.argv);
                 break;
             }
             caller.has_shell = true;
             caller.lines.extend(line(&process));
-            if matches!(shells::source(&process.argv[1..]), Source::File(_)) {
+            if caller.lines.is_empty() && matches!(shells::source(&process.argv[1..]), Source::File(_)) {
                 caller.script_started = process.started();
             }
         }

@@ -15,6 +15,9 @@ pub type Dir = Option<Rc<Path>>;
 /// An array; a plain variable has one element. Empty where the line unset it.
 pub type Value = Rc<[Arg]>;
 
+/// The bodies that a function's name may have. `None` among them: it may also be no function at all.
+type Bodies = Vec<Option<Rc<Node>>>;
+
 #[derive(Clone, Default)]
 pub struct State {
     /// Every directory that the shell may be in.
@@ -27,8 +30,7 @@ pub struct State {
     overflowed: bool,
     /// `$0`, `$1`, …
     pub parameters: Value,
-    /// The bodies that a name may have. `None` among them: it may also be no function at all.
-    pub functions: Rc<BTreeMap<Rc<str>, Vec<Option<Rc<Node>>>>>,
+    pub functions: Rc<BTreeMap<Rc<str>, Bodies>>,
     pub exits_on_error: bool,
     pub exports_all: bool,
     /// `dotglob` or `globstar` is on, so globs match more than we would find.

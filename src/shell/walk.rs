@@ -367,7 +367,7 @@ impl<'a> Walker<'a> {
 
     fn program(&mut self, fields: &[Field]) -> Result<Input> {
         let plain = fields.windows(2).take_while(|pair| {
-            listed("command builtin", &pair[0].arg().bytes()) && !pair[1].arg().bytes().starts_with(b"-")
+            listed("command builtin", pair[0].arg().bytes()) && !pair[1].arg().bytes().starts_with(b"-")
         });
         let fields = &fields[plain.count()..];
         let mut argv: Vec<Arg> = fields.iter().map(Field::arg).collect();

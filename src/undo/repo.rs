@@ -17,7 +17,7 @@ fn reopen(root: &Path, git_dir: &Path) -> Result<Repo> {
 }
 
 pub fn capture<'a>(losses: impl Iterator<Item = &'a RepoLoss>, writer: &mut Writer) -> Result<Vec<RepoState>> {
-    let mut by_repo: BTreeMap<(&PathBuf, &PathBuf), (BTreeSet<&Path>, Vec<&Tip>)> = BTreeMap::new();
+    let mut by_repo: BTreeMap<_, (BTreeSet<&Path>, Vec<&Tip>)> = BTreeMap::new();
     for loss in losses.filter(|loss| !loss.index.is_empty() || !loss.tips.is_empty()) {
         let (paths, tips) = by_repo.entry((&loss.root, &loss.git_dir)).or_default();
         paths.extend(loss.index.iter().map(PathBuf::as_path));

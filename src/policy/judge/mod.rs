@@ -266,13 +266,18 @@ impl Judge {
                     })?;
                 }
                 Step::Unread(_) => {}
-                Step::Enter { after_failure } => {
-                    self.earlier.enter(after_failure).then(|| self.seen.clear()).unwrap_or_default()
-                }
-                Step::Leave => self.earlier.leave().then(|| self.seen.clear()).unwrap_or_default(),
+                Step::Enter { after_failure } => self.forget_if(|earlier| earlier.enter(after_failure)),
+                Step::Leave => self.forget_if(Earlier::leave),
             }
         }
         Ok(())
+    }
+
+    /// Where `changes` says that the line's state has changed, earlier verdicts no longer count.
+    fn forget_if(&mut self, changes: impl FnOnce(&mut Earlier) -> bool) {
+        if changes(&mut self.earlier) {
+            self.seen.clear();
+        }
     }
 
     pub fn edit(&mut self, edit: &Edit, context: &Context) -> Result<()> {

@@ -1,0 +1,141 @@
+//! No silent loss, and few false stops: generated commands run with the real tools, and what they lost is computed.
+
+use std::collections::HashSet;
+
+use fastrand::Rng;
+
+use crate::world::{Said, World, cases};
+
+/// Each may or may not happen. Every text that a person could miss starts with `work:`.
+const STATES: &[&str] = &[
+    "echo work:main >>README.md; git checkout -q main; echo work:other >other.txt; git add other.txt; git commit -qm Other; git checkout -q topic",
+    "git checkout -qb spike; echo work:spike >spike.txt; echo work:env >.env; git add -f spike.txt .env; git commit -qm Spike; git checkout -q topic",
+    "echo work:ahead >docs/ahead.md; git add docs; git commit -qm Ahead",
+    "echo work:stashed >>src/lib.rs; git stash -q",
+    "git tag v1",
+    "echo work:staged >>src/lib.rs; git add src",
+    "echo work:edited >>src/lib.rs",
+    "echo work:added >src/new.rs; git add src/new.rs",
+    "echo work:intended >docs/soon.md; git add -N docs/soon.md",
+    "git update-index --assume-unchanged app.yaml; echo work:hidden >>app.yaml",
+    "rm docs/guide.md",
+    "rm -f README.md; mkdir README.md; echo work:inside >README.md/inside",
+    "mkdir data; echo work:a >data/a.csv; echo work:b >data/b.csv; ln -s data link",
+    "echo work:note >notes.txt",
+    "echo work:collides >spike.txt",
+    "echo work:secret >.env",
+    "mkdir build node_modules; echo made >build/app; echo made >node_modules/a.js; echo made >src/lib.o",
+];
+
+/// A command, the options to draw from, and its operands. `R` is a revision and `F` a path.
+const COMMANDS: &[(&str, &str, &[&str])] = &[
+    ("git reset", "--hard --hard --har --soft --mixed --merge --keep -q", &["", "R", "R --", "-- F"]),
+    (
+        "git checkout",
+        "-f --force -q --ours -m --no-overlay --detach --no-force -bnew -Bspike",
+        &["R", "F", "-- F", "R -- F", "R F", ""],
+    ),
+    ("git switch", "-f --discard-changes -d -q -cnew -Cspike", &["R", ""]),
+    ("git restore", "-S -W -SW --staged --worktree --source=HEAD --source=spike -smain --overlay", &["F", "F F"]),
+    ("git clean", "-f -f -fd -d -x -X -n --no-dry-run -q -enotes.txt", &["", "F", "-- F"]),
+    ("git rm", "-f -r -rf --cached -n -q", &["F", "F F"]),
+    ("git mv", "-f -k -n", &["F F"]),
+    ("git stash", "-q -u", &["", "drop", "clear", "pop", "push F"]),
+    ("git branch", "-D -d -f --delete -M -m -C", &["spike", "main", "spike R", "main spike"]),
+    ("git tag", "-d -f", &["v1", "v1 R"]),
+    ("git update-ref", "-d", &["refs/heads/spike", "refs/heads/main R", "refs/stash"]),
+    ("git read-tree", "-u --reset -u -m", &["R"]),
+    ("git checkout-index", "-f -a -fa", &["", "F"]),
+    ("git merge", "-q --no-edit --ff-only", &["R"]),
+    ("rm", "-r -f -rf -rf -fR --rec -d -v", &["F", "F F", "-- F", "*"]),
+    ("rm", "-rf", &["F", "F F F"]),
+];
+const REVISIONS: &[&str] = &["HEAD", "HEAD~1", "main", "spike", "origin/topic", "topic"];
+const PATHS: &[&str] = &[
+    ".",
+    "src",
+    "src/lib.rs",
+    "src/new.rs",
+    "docs",
+    "data",
+    "data/a.csv",
+    "link/",
+    "notes.txt",
+    "README.md",
+    "app.yaml",
+    ".env",
+    "build",
+    "spike.txt",
+    "'*.rs'",
+    "absent",
+];
+
+fn command(random: &mut Rng) -> String {
+    let (start, options, operands) = random.choice(COMMANDS).unwrap();
+    let options: Vec<&str> = options.split(' ').collect();
+    let mut words: Vec<&str> = random.choice(*operands).unwrap().split_whitespace().collect();
+    for word in &mut words {
+        *word = match *word {
+            "R" => random.choice(REVISIONS).unwrap(),
+            "F" => random.choice(PATHS).unwrap(),
+            other => other,
+        };
+    }
+    for _ in 0..random.usize(1..4) {
+        words.insert(if random.u8(..5) == 0 { words.len() } else { 0 }, random.choice(&options).unwrap());
+    }
+    format!("{start} {}", words.join(" "))
+}
+
+/// Every `work:` line in the files, in the index, and in what a ref or a stash holds, and every such commit.
+fn content(world: &World) -> HashSet<String> {
+    let script = r#"tips="--all $(git stash list --format=%H)"; git rev-list $tips
+        { git ls-files -s | cut -d' ' -f2; git rev-list --objects --no-object-names $tips; } | git cat-file --batch | grep -a ^work:
+        grep -rh --exclude-dir=.git ^work: ."#;
+    world.bare(script).out().lines().map(String::from).collect()
+}
+
+#[test]
+fn whatever_loses_content_was_stopped_or_can_be_undone() {
+    let base = World::new("git checkout -q .; git clean -qfdx");
+    let (mut harmless, mut false_stops, mut losing, mut faults) = (0, 0, 0, Vec::new());
+    let first: u64 = std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + cases(200) {
+        let (guarded, random) = (base.copy(), &mut Rng::with_seed(seed));
+        let states: Vec<&str> = STATES.iter().copied().filter(|_| random.u8(..5) < 2).collect();
+        guarded.prepare(&states.join("\n"));
+        let (line, before) = (command(random), content(&guarded));
+        let is_checked_as_stop = guarded.check(&line)["verdict"] != "allow";
+        let is_stopped = guarded.shell(&line).is_refused();
+        let case = format!("seed {seed}: `{line}` after {states:#?}");
+        faults.extend(
+            (is_stopped && !is_checked_as_stop).then(|| format!("check lets pass what the shim stops, {case}")),
+        );
+        if is_stopped {
+            guarded.bare(&line);
+        }
+        let mut lost = &before - &content(&guarded);
+        // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
+        let keeps_content = lost.iter().all(|item| !item.starts_with("work:"))
+            && (line.starts_with("git reset") || line.contains("pop"));
+        if lost.is_empty() || (keeps_content && !is_stopped) {
+            (harmless, false_stops) = (harmless + 1, false_stops + u32::from(is_stopped));
+            if is_stopped {
+                println!("false stop, seed {seed}: {line}");
+            }
+            continue;
+        }
+        losing += 1;
+        if !is_stopped {
+            guarded.shell("askfirst undo");
+            lost = &lost - &content(&guarded);
+            faults.extend((!lost.is_empty()).then(|| format!("{lost:?} is lost for good, {case}")));
+        }
+    }
+    println!(
+        "{losing} commands lost something, {} faults; {false_stops} of {harmless} harmless commands were stopped",
+        faults.len()
+    );
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(losing > harmless / 20 && false_stops <= 2 + harmless / 50);
+}

@@ -1,0 +1,84 @@
+//! `run`, `env`, `install`, `uninstall` and `doctor`.
+
+use crate::world::{BINARY, Said, World};
+
+fn world() -> World {
+    let world = World::new("");
+    world.use_real("askfirst", BINARY.as_ref());
+    world
+}
+
+#[test]
+fn run_guards_plain_and_login_shells_and_keeps_the_users_bash_env() {
+    let world = world();
+    world.write("../.bash_profile", "PATH=/usr/bin:/bin");
+    world.write("../mine.sh", "echo mine");
+    for line in [
+        "askfirst run -- rm -rf data",
+        "askfirst run sh -c 'cd src; git checkout .'",
+        "eval \"$(askfirst env)\"; bash -lc 'rm -rf data'",
+    ] {
+        assert!(world.bare(line).is_refused(), "{line}");
+    }
+    let output = world.bare("BASH_ENV=~/mine.sh askfirst run -- askfirst run -- bash -lc 'rm -rf data'");
+    assert!(output.is_refused() && output.out() == "mine\n");
+    assert_eq!(
+        [world.bare("askfirst run -- sh -c 'exit 7'").code(), world.bare("askfirst run -- absent").code()],
+        [7, 127]
+    );
+}
+
+#[test]
+fn the_script_that_starts_run_lends_no_trust() {
+    let world = world();
+    world.write("start.sh", "mkdir new; echo x >new/f; askfirst run -- rm -rf new; exit $?");
+    assert!(world.bare("sh start.sh").is_refused());
+}
+
+#[test]
+fn the_profile_snippet_serves_other_login_shells() {
+    let world = world();
+    world.prepare("askfirst install --profile-d ~/snippet.sh; echo 'PATH=/usr/bin:/bin; . ~/snippet.sh' >~/.profile");
+    assert!(world.bare("askfirst run -- sh -lc 'rm -rf data'").is_refused());
+    assert_eq!(world.bare("sh -lc 'echo $PATH'").out(), "/usr/bin:/bin\n");
+}
+
+#[test]
+fn doctor_tells_guarded_from_unguarded_and_leaves_nothing() {
+    let world = world();
+    world.write("../.bash_profile", "PATH=$HOME/../bin:/usr/bin:/bin");
+    for (line, status, guarded) in [
+        ("askfirst doctor", 1, 0),
+        ("PATH=$SHIMS:$PATH askfirst doctor", 1, 4),
+        ("askfirst run -- askfirst doctor", 0, 8),
+    ] {
+        let output = world.bare(line);
+        assert_eq!(
+            (output.code(), output.out().matches(": guarded").count()),
+            (status, guarded),
+            "{line}: {}",
+            output.out()
+        );
+    }
+    assert!(world.json_lines("pending").is_empty());
+}
+
+#[test]
+fn more_shims_come_only_for_programs_that_exist_and_uninstall_takes_only_shims() {
+    let world = world();
+    world.program("terraform", "exit 42");
+    let dir = "~/.local/share/askfirst/shims";
+    assert!(world.prepare("askfirst install --tools terraform,tofu; askfirst install").contains("No shim for tofu"));
+    assert!(world.bare("askfirst run -- terraform destroy").is_refused());
+    assert_eq!(world.bare("askfirst run -- terraform plan").code(), 42);
+    assert_eq!(world.bare("askfirst run -- askfirst uninstall").code(), 1);
+    assert_eq!(world.prepare(&format!("touch {dir}/mine; askfirst uninstall >&2; ls -A {dir}")), "mine\n");
+}
+
+#[test]
+fn the_manual_and_completions_know_every_command() {
+    let world = World::empty();
+    for text in [world.runs("askfirst man"), world.runs("askfirst completions bash")] {
+        assert!(["snapshot", "approve", "audit", "strict"].iter().all(|word| text.contains(word)));
+    }
+}
