@@ -1,5 +1,6 @@
 //! One thing that was put to the guard, judged: its verdict, its preview, and what a yes to it would be a yes to.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -78,6 +79,7 @@ pub struct Case<'a> {
     /// Why no snapshot can be taken.
     pub obstacle: Option<String>,
     pub layers: &'static Layers,
+    fingerprint: OnceCell<String>,
 }
 
 impl Subject {
@@ -118,8 +120,9 @@ impl<'a> Case<'a> {
             parts: judge.parts,
             failure: outcome.err(),
             obstacle,
+            fingerprint: OnceCell::new(),
         };
-        let size: u64 = case.losses().iter().flat_map(|loss| loss.essential()).map(|file| file.size).sum();
+        let size = Loss::size(&case.losses());
         if size > 0 && size > case.layers.limits().snapshot_size.0 {
             case.obstacle =
                 Some(format!("{} is over the snapshot limit of {}", Size(size), case.layers.limits().snapshot_size));
@@ -198,7 +201,11 @@ impl<'a> Case<'a> {
     }
 
     pub fn workspace(&self) -> PathBuf {
-        Places::new(self.subject.context().cwd.as_deref()).workspace().map_or_else(|| self.dir(), Into::into)
+        // `cd` and `git -C` lead to another.
+        let acts_in = self.parts.iter().find(|part| !part.findings.is_empty()).and_then(|part| part.dir.as_deref());
+        Places::new(acts_in.or(self.subject.context().cwd.as_deref()))
+            .workspace()
+            .map_or_else(|| self.dir(), Into::into)
     }
 
     /// Starts a fingerprint with the call. A line of one command is the same call as a shim sees.
@@ -214,9 +221,7 @@ impl<'a> Case<'a> {
             (Subject::Line { text, .. }, _) => {
                 _ = print.add(text.bytes()).add(self.dir().as_os_str().as_encoded_bytes())
             }
-            (Subject::Edits { edits, .. }, _) => {
-                edits.iter().for_each(|edit| _ = print.add(edit.path.bytes()).add(&edit.new))
-            }
+            (Subject::Edits { edits, .. }, _) => edits.iter().for_each(|edit| _ = print.add(format!("{edit:?}"))),
         }
         print
     }
@@ -230,9 +235,12 @@ impl<'a> Case<'a> {
 
     /// Changes with anything that a person was shown, or that stands behind it.
     pub fn fingerprint(&self) -> String {
-        let mut print = self.bind_call();
-        self.findings().iter().for_each(|finding| finding.bind(&mut print));
-        print.finish()
+        let compute = || {
+            let mut print = self.bind_call();
+            self.findings().iter().for_each(|finding| finding.bind(&mut print));
+            print.finish()
+        };
+        self.fingerprint.get_or_init(compute).clone()
     }
 
     /// What a standing approval covers: the calls that are stopped and their targets, but not today's files.

@@ -26,7 +26,7 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
     loop {
         let case = Case::judge(subject, obstacle.clone());
         let refuse = |stop| Decision::Refuse(approval::refuse(&case, stop, asker));
-        if let Some(hold) = case.parts.iter().any(|part| part.changes).then(|| hold::over(&case)).flatten() {
+        if let Some(hold) = hold::over(&case) {
             return refuse(Stop::Held(hold));
         }
         let consent = match (case.verdict(), &case.failure) {

@@ -87,6 +87,12 @@ pub fn files(name: &str) -> impl Iterator<Item = PathBuf> {
         .map(|entry| entry.path())
 }
 
+pub fn remove_starting(folder: &str, prefix: &str) {
+    let has_prefix =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()));
+    files(folder).filter(has_prefix).for_each(|path| _ = fs::remove_file(path));
+}
+
 /// The contents of each readable file in the folder `name`.
 pub fn load_all<T: DeserializeOwned>(name: &str) -> impl Iterator<Item = (PathBuf, T)> {
     files(name).filter_map(|path| load(&path).map(|body| (path, body)))

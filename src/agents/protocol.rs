@@ -87,19 +87,18 @@ fn edits(tool: &str, input: &Value) -> Option<Vec<Edit>> {
     if tool == "apply_patch" {
         return Some(patch::edits(field(input, "command input patch").as_str()?));
     }
-    let path = Arg::from(field(input, "file_path path notebook_path absolute_path").as_str()?);
-    let edit = |input: &Value| {
-        let old = field(input, "old_string old_str").as_str().map(String::from);
-        let new = if tool == "delete" {
-            Some("")
-        } else {
-            field(input, "new_string new_str content contents file_text new_source").as_str()
-        };
-        Some(Edit { path: path.clone(), old, new: new.or((input["edit_mode"] == "delete").then_some(""))?.into() })
+    let change = |input: &Value| {
+        let new = field(input, "new_string new_str content contents file_text new_source").as_str();
+        let new = new.or((tool == "delete" || input["edit_mode"] == "delete").then_some(""))?;
+        Some((field(input, "old_string old_str").as_str().map(String::from), new.into()))
     };
-    input["edits"]
+    let changes = input["edits"]
         .as_array()
-        .map_or_else(|| edit(input).map(|edit| vec![edit]), |edits| edits.iter().map(edit).collect())
+        .map_or(std::slice::from_ref(input), Vec::as_slice)
+        .iter()
+        .map(change)
+        .collect::<Option<_>>()?;
+    Some(vec![Edit { path: field(input, "file_path path notebook_path absolute_path").as_str()?.into(), changes }])
 }
 
 /// The JSON that tells `agent` to deny, or to ask.

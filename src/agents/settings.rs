@@ -80,9 +80,15 @@ pub fn project_file(agent: Agent) -> Option<PathBuf> {
     Some(places::work_tree(&cwd).filter(|_| !has_settings).unwrap_or(&cwd).join(layout.project_dir).join(layout.file))
 }
 
+/// Gemini CLI allows them.
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with("//")
+}
+
 /// A settings file; an empty object where there is none.
 pub fn read(path: &Path) -> Result<Value> {
     let text = text::decode(&files::present(fs::read(path), path)?.unwrap_or_default());
+    let text: String = text.lines().flat_map(|line| [if is_comment(line) { "" } else { line }, "\n"]).collect();
     let parsed = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
         .map_err(|error| Failure::config(path, Some(error.line()), error));
     parsed.and_then(|value: Value| {
@@ -169,6 +175,12 @@ pub fn set_hook(agent: Agent, path: &Path, program: Option<&Path>) -> Result<boo
     let target = places::physical(path);
     let write = || {
         let old = text::decode(&fs::read(&target).unwrap_or_default());
+        if old.lines().any(is_comment) {
+            return Err(std::io::Error::other(format!(
+                "rewriting it would lose its comments; make its hooks this by hand: {}",
+                settings["hooks"]
+            )));
+        }
         let indent = old
             .lines()
             .nth(1)

@@ -48,15 +48,18 @@ pub fn all() -> impl Iterator<Item = (PathBuf, Hold)> {
 }
 
 pub fn over(case: &Case) -> Option<Hold> {
-    let dirs = || {
-        case.parts
-            .iter()
-            .filter_map(|part| part.call.context.cwd.as_deref().map(places::physical))
-            .chain([case.workspace()])
+    let changing = || case.parts.iter().filter(|part| part.changes);
+    let operands =
+        || changing().flat_map(|part| part.call.args().iter().filter_map(|word| part.call.context.path(word)));
+    let reached = || {
+        changing().filter_map(|part| part.dir.as_deref().map(PathBuf::from)).chain([case.workspace()]).chain(operands())
     };
-    all().map(|found| found.1).find(|hold| {
-        hold.workspace.as_ref().is_none_or(|workspace| dirs().any(|dir| dir.starts_with(workspace.path())))
-    })
+    let applies = |hold: &Hold| {
+        hold.workspace
+            .as_ref()
+            .is_none_or(|workspace| reached().any(|path| places::physical(&path).starts_with(workspace.path())))
+    };
+    changing().next().and_then(|_| all().map(|found| found.1).find(applies))
 }
 
 /// Ends the holds that a person was shown.

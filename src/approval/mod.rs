@@ -108,7 +108,7 @@ fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
         .map_err(Stop::Failed)?;
     let _ = std::io::stderr().write_all(wording::waiting(case, &request.id, span).as_bytes());
     let deadline = Time::after(span);
-    while !deadline.is_past() {
+    for round in (1..).take_while(|_| !deadline.is_past()) {
         std::thread::sleep(Duration::from_millis(100));
         if let Some(consent) = request::take_approval(case, print).or_else(|| grant::take(case)) {
             return Ok(consent);
@@ -117,6 +117,10 @@ fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
             request::rejection(&request.key).map(Stop::Rejected).or_else(|| hold::over(case).map(Stop::Held))
         {
             return Err(stop);
+        }
+        // Another call may have used up the approval of the request that we share.
+        if round % 10 == 0 {
+            request::leave(case, print).map_err(Stop::Failed)?;
         }
     }
     Err(Stop::TimedOut(span))

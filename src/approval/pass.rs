@@ -44,6 +44,8 @@ struct Pass {
     dir: Option<Bytes>,
     /// The files that were shown, where nothing that runs before could change them.
     population: Option<String>,
+    /// xargs or find runs it.
+    repeats: bool,
     until: Time,
     authority: Authority,
     expects_undo: bool,
@@ -72,8 +74,7 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
             (Subject::Line { text, .. }, Asker::Hook { session, .. }) => (
                 Holder::Line {
                     digest: short_hash(text.bytes().trim_ascii()),
-                    is_last: index + 1 == case.parts.len()
-                        || index == 0 && case.parts[1..].iter().all(|later| later.is_nested),
+                    is_last: case.parts[index + 1..].iter().all(|later| later.is_nested),
                 },
                 prefix(session),
             ),
@@ -89,7 +90,8 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
                 && crate::tools::CORE.contains(&outer.call.program())
         });
         let call = outer.map_or(&part.call, |outer| &outer.call);
-        let words = if call.context.swept { vec![Arg::from(call.program()), Arg::unknown()] } else { call.words() };
+        let is_fed = call.context.swept || (part.is_nested && call.context.substituted != crate::call::Input::Nothing);
+        let words = if is_fed { vec![Arg::from(call.program()), Arg::unknown()] } else { call.words() };
         let is_exact = words.iter().all(|word| word.known().is_some());
         let is_first = is_exact
             && outer.is_none()
@@ -103,6 +105,7 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
             },
             dir: call.context.cwd.as_deref().map(|dir| places::physical(dir).into()),
             population: is_first.then(|| population(part)),
+            repeats: is_fed,
             until: Time::after(LASTS),
             authority: consent.authority.clone(),
             expects_undo: consent.expects_undo,
@@ -113,25 +116,25 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
 
 /// The agent has moved on, so whatever its user answered has been acted on.
 pub fn void(session: &str) {
-    let is_theirs = |path: &std::path::PathBuf| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix(session).as_bytes()))
-    };
-    state::files(FOLDER).filter(is_theirs).for_each(|path| _ = fs::remove_file(path));
+    state::remove_starting(FOLDER, &prefix(session));
 }
 
 impl Holder {
-    fn is_our_caller(&self) -> bool {
+    /// The process that stands for the holder among our ancestors, if we run under it.
+    fn find(&self) -> Option<u32> {
         match self {
-            Self::Process(pid) => proc::ancestors().any(|process| process.pid == *pid),
+            Self::Process(pid) => proc::ancestors().map(|process| process.pid).find(|ancestor| ancestor == pid),
             Self::Line { digest, is_last } => {
+                let is_line = |text: &str| short_hash(text.trim_ascii()) == *digest;
                 // An agent may wrap the line in a text of its own, as in `source x && eval 'LINE'`.
-                let holds = |text: &Arg| {
-                    short_hash(text.bytes().trim_ascii()) == *digest
-                        || shell_words::split(&text.text())
-                            .is_ok_and(|words| words.iter().any(|word| short_hash(word.trim()) == *digest))
+                let holds = |text: Arg| {
+                    is_line(&text.text())
+                        || shell_words::split(&text.text()).is_ok_and(|words| words.iter().any(|word| is_line(word)))
                 };
-                proc::ancestors().filter_map(|process| caller::line(&process)).any(|text| holds(&text))
-                    || (*is_last && !Caller::find().has_shell)
+                let shell = proc::ancestors().filter(|process| caller::line(process).is_some_and(holds)).last();
+                shell
+                    .map(|shell| shell.pid)
+                    .or_else(|| (*is_last && !Caller::find().has_shell).then(std::os::unix::process::parent_id))
             }
         }
     }
@@ -153,13 +156,20 @@ impl Pass {
                 .as_ref()
                 .is_none_or(|shown| case.parts.first().is_some_and(|part| *shown == population(part)))
             && (!self.expects_undo || case.obstacle.is_none())
-            && self.holder.is_our_caller()
+            && self.holder.find().is_some()
     }
 }
 
 pub fn take(case: &Case) -> Option<Consent> {
     let Subject::Call { call, .. } = case.subject else { return None };
-    let (_, pass) = state::load_all::<Pass>(FOLDER)
+    let (path, mut pass) = state::load_all::<Pass>(FOLDER)
         .find(|(path, pass)| pass.covers(call, case) && fs::remove_file(path).is_ok())?;
+    // A loop, xargs or find makes many calls of one that was shown. They pass while this run of the line lasts.
+    if let (Words::Like(_), Some(pid)) =
+        (&pass.words, pass.holder.find().filter(|_| pass.repeats || Caller::find().has_shell))
+    {
+        pass.holder = Holder::Process(pid);
+        let _ = state::save(&path, &pass);
+    }
     Some(Consent { authority: pass.authority, fingerprint: case.fingerprint(), expects_undo: pass.expects_undo })
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
-use crate::facts::files::Identity;
+use crate::facts::files::{File, Identity};
 use crate::policy::builtin::Id;
 use crate::state;
 use crate::text::units::{Span, Time};
@@ -25,10 +25,18 @@ struct Header {
 #[derive(Default)]
 pub struct Protected(Vec<Vec<u8>>);
 
-fn key(identity: Identity) -> Key {
-    let mut key = [0; 24];
-    key.copy_from_slice([identity.device, identity.inode, identity.born].map(u64::to_be_bytes).as_flattened());
-    key
+/// A file is known by its identity. git and editors write a file anew, so it is also known by its path and size.
+fn keys(file: &File) -> [Key; 2] {
+    let Identity { device, inode, born } = file.identity;
+    // FNV-1a, which is quick and will not change.
+    let path = file
+        .path
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    [[device, inode, born], [u64::MAX, path, file.size]]
+        .map(|fields| fields.map(u64::to_be_bytes).as_flattened().try_into().unwrap_or_default())
 }
 
 impl Protected {
@@ -47,24 +55,24 @@ impl Protected {
         self.0.is_empty()
     }
 
-    pub fn holds(&self, identity: Identity) -> bool {
-        self.0.iter().any(|keys| keys.as_chunks().0.binary_search(&key(identity)).is_ok())
+    pub fn holds(&self, file: &File) -> bool {
+        keys(file).iter().any(|key| self.0.iter().any(|keys| keys.as_chunks().0.binary_search(key).is_ok()))
     }
 }
 
 /// Protects what the refused `case` would have lost. A refusal that only repeats another adds no time to it.
 pub fn add(case: &Case, name: &str) {
     let findings = case.findings().into_iter().filter(|finding| finding.rule.id != Id::RefusalHolds.rule().id);
-    let mut keys: Vec<Key> = findings.flat_map(|finding| &finding.loss.files).map(|file| key(file.identity)).collect();
+    let mut keys: Vec<Key> = findings.flat_map(|finding| &finding.loss.files).flat_map(keys).collect();
     keys.sort_unstable();
     if let Some(folder) = (!keys.is_empty()).then(|| state::folder(FOLDER).ok()).flatten() {
         let _ = state::replace(
-            &folder.join(name),
+            &folder.join(format!("{name}-{}", &case.fingerprint()[..16])),
             &[&state::encode(&Header { until: Time::after(LASTS) }), keys.as_flattened()].concat(),
         );
     }
 }
 
 pub fn lift(name: &str) {
-    state::existing().for_each(|dir| _ = fs::remove_file(dir.join(FOLDER).join(name)));
+    state::remove_starting(FOLDER, name);
 }

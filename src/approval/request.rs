@@ -52,6 +52,8 @@ pub struct Rejection {
 /// A request, and the folder that holds it. Its answer is kept there too, where the caller can write.
 pub struct Filed {
     pub request: Request,
+    /// It has not been rejected.
+    pub is_open: bool,
     folder: PathBuf,
 }
 
@@ -111,7 +113,8 @@ fn notify(command: Probe, request: Vec<u8>) {
 /// The open requests, oldest first.
 pub fn pending() -> Vec<Filed> {
     let open = state::files(FOLDER).filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-    let filed = open.filter_map(|path| Some(Filed { request: state::load(&path)?, folder: path.parent()?.into() }));
+    let filed = open
+        .filter_map(|path| Some(Filed { request: state::load(&path)?, is_open: true, folder: path.parent()?.into() }));
     let mut pending: Vec<Filed> = filed.filter(|filed| filed.request.time.age() < KEPT_FOR).collect();
     pending.sort_by_key(|filed| filed.request.time);
     pending
@@ -119,8 +122,9 @@ pub fn pending() -> Vec<Filed> {
 
 /// The requests that were rejected, which a person may yet approve.
 pub fn rejected() -> impl Iterator<Item = Filed> {
-    state::load_all::<Rejection>(FOLDER)
-        .filter_map(|(path, rejection)| Some(Filed { request: rejection.request, folder: path.parent()?.into() }))
+    state::load_all::<Rejection>(FOLDER).filter_map(|(path, rejection)| {
+        Some(Filed { request: rejection.request, is_open: false, folder: path.parent()?.into() })
+    })
 }
 
 pub fn close(key: &str) {

@@ -71,6 +71,10 @@ pub fn approve(id: Option<&str>) -> Outcome {
         ));
         terminal.show(&wording::prompt(&request.command, &request.preview, &request.undo, style));
         match confirm(&mut terminal, "Allow it once?") {
+            Some(true) if filed.is_open && !request::pending().iter().any(|open| open.request.id == request.id) => {
+                declined += 1;
+                println!("That request was closed or replaced while you read it, so nothing is approved.");
+            }
             Some(true) => {
                 answered(request, Said::Approved, None)?;
                 filed.approve(user_name(), lasts)?;
@@ -109,6 +113,9 @@ pub fn grant(options: &args::Grant) -> Outcome {
     if case.verdict() == Verdict::Deny {
         return Err(format!("nothing passes a denial. {}", wording::rule_names(&case.previews(0))).into());
     }
+    if case.parts.iter().filter(|part| !part.is_nested).count() > 1 || lasts.0.is_zero() {
+        return Err("a grant is for one command, and for some time".into());
+    }
     if case.verdict() == Verdict::Ask {
         terminal.show(&wording::prompt(
             &subject.shown(),
@@ -122,7 +129,10 @@ pub fn grant(options: &args::Grant) -> Outcome {
             subject.shown()
         ));
     }
-    terminal.show(&format!("  The grant is for exactly this command, in {}.\n", shown(&case.dir())));
+    terminal.show(&format!(
+        "  The grant is for exactly this command and target, in {},\n  whatever the files or commits hold by then.\n",
+        shown(&case.dir())
+    ));
     if confirm(&mut terminal, &format!("Allow it {} in the next {lasts}?", count(max as usize, "time"))) != Some(true) {
         return Err("nothing was granted".into());
     }

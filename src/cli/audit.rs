@@ -21,7 +21,9 @@ const OPEN: u8 = 2;
 fn examples() -> Result<Vec<String>, Failure> {
     let policy = Layers::here().policy()?;
     let mut seen = BTreeSet::new();
-    let rules = policy.all_rules().filter(|(_, rule)| !crate::text::listed("gate.* policy.* refusal.*", &rule.id));
+    let rules = policy
+        .all_rules()
+        .filter(|(_, rule)| !crate::text::listed("gate.* policy.* refusal.* askfirst.edit-tool", &rule.id));
     let stopped = rules.flat_map(|(layer, rule)| {
         rule.examples.matches.iter().filter(move |example| {
             policy.class_of(rule, layer, programs(example).next().unwrap_or_default()).0 > Class::Auto

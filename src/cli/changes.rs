@@ -1,6 +1,6 @@
 //! `askfirst changes`, with loop-gate's output, messages and exit codes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 
@@ -52,9 +52,8 @@ fn judge(options: &Changes) -> Outcome {
     let (root, paths) = match &options.paths {
         Some(list) => {
             let inside = |path: &str| {
-                Path::new(path)
-                    .is_absolute()
-                    .then(|| Some(places::entry(Path::new(path)).strip_prefix(&cwd).ok()?.to_str()?.to_owned()))
+                (path.starts_with('/') || path.starts_with("../"))
+                    .then(|| Some(places::entry(&cwd.join(path)).strip_prefix(&cwd).ok()?.to_str()?.to_owned()))
                     .flatten()
             };
             let paths: Vec<String> = list

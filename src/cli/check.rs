@@ -75,13 +75,7 @@ pub fn check(words: &[OsString], format: Format, all: bool) -> Outcome {
         _ => line(words),
     };
     let case = Case::judge(&subject, None);
-    let held = case
-        .parts
-        .iter()
-        .any(|part| part.changes)
-        .then(|| hold::over(&case))
-        .flatten()
-        .map(|hold| wording::cause(&Stop::Held(hold)));
+    let held = hold::over(&case).map(|hold| wording::cause(&Stop::Held(hold)));
     let failed = case.failure.as_ref().map(|failure| format!("{}. {}", wording::safe(failure), wording::cure(failure)));
     let (verdict, most) = (
         if held.is_some() { Verdict::Deny } else { case.verdict() },
@@ -89,7 +83,8 @@ pub fn check(words: &[OsString], format: Format, all: bool) -> Outcome {
     );
     // The part that the guard failed on has no verdict of its own.
     let judged = &case.parts[..case.parts.len() - usize::from(failed.is_some() && !case.parts.is_empty())];
-    let parts = judged.iter().map(|part| report(&case, part, most)).collect();
+    let parts =
+        judged.iter().filter(|part| held.is_none() || !part.changes).map(|part| report(&case, part, most)).collect();
     let report = Report { verdict, parts, undo: case.undo(), refused_because: held.or(failed) };
     if format.json {
         _ = print_json(&report)?

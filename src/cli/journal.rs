@@ -65,6 +65,7 @@ fn summary(records: &[Record]) {
     let ends = records.first().zip(records.last());
     ends.iter()
         .for_each(|(first, last)| println!("{} from {} to {}", count(records.len(), "record"), first.time, last.time));
+    crate::approval::hold::all().for_each(|(_, hold)| println!("On hold since {}: {}", hold.time, escape(&hold.cause)));
     let stopped = summary.stopped.iter().map(|call| {
         format!("{}x {}  [{}]", call.times, shorten(&call.command, 100), call.rule.as_deref().unwrap_or("no rule"))
     });

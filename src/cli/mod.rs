@@ -139,8 +139,11 @@ fn read_input(path: &Path) -> io::Result<Vec<u8>> {
     io::Read::read_to_end(&mut io::Read::take(source, 64 << 20), &mut bytes).map(|_| bytes)
 }
 
-/// An agent under `askfirst run` does not take its own guard away.
+/// An agent does not take its own guard away.
 fn keep_from_agents(what: &str) -> Result<(), String> {
-    let is_agent = std::env::var_os(presence::TERMINAL).is_some() && presence::person().is_err();
-    if is_agent { Err(format!("inside `askfirst run`, only a person can {what}")) } else { Ok(()) }
+    let is_agent = match presence::person() {
+        Err(presence::Absence::Marker(marker)) if marker != "CI" => true,
+        absent => absent.is_err() && std::env::var_os(presence::TERMINAL).is_some(),
+    };
+    if is_agent { Err(format!("this is an agent's session, and only a person can {what}")) } else { Ok(()) }
 }

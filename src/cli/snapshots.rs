@@ -69,7 +69,7 @@ pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
     }
     if chosen.is_empty() {
         return Err(format!(
-            "there is no such snapshot of {}; `askfirst snapshot list` shows all of them",
+            "there is nothing to undo in {}; `askfirst snapshot list` shows every snapshot",
             shown(&workspace)
         )
         .into());
@@ -77,7 +77,12 @@ pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
     put_back(chosen)
 }
 
-fn put_back(manifests: Vec<Manifest>) -> Outcome {
+fn put_back(mut manifests: Vec<Manifest>) -> Outcome {
+    for manifest in manifests.iter_mut().filter(|manifest| manifest.kind == Kind::Before) {
+        if restore::adapt(manifest)? {
+            println!("HEAD has moved since snapshot {}, so only its unsaved content comes back.", manifest.id);
+        }
+    }
     let sources: Vec<(String, String, Time)> =
         manifests.iter().map(|manifest| (manifest.id.clone(), manifest.command.clone(), manifest.time)).collect();
     let manifest = restore::merge(manifests).ok_or("there is nothing to restore")?;

@@ -53,6 +53,9 @@ impl Caller {
         for process in proc::ancestors().take_while(|process| Some(std::mem::replace(&mut child, process.pid)) != run) {
             if !is_shell(&process) {
                 caller.tool = tool(&process.argv);
+                // A recipe is a script too.
+                caller.script_started =
+                    process.started().filter(|_| caller.tool == Some(Tool::Build)).or(caller.script_started);
                 break;
             }
             caller.has_shell = true;

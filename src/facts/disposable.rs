@@ -14,7 +14,7 @@ const FILES: &str = ".DS_Store Thumbs.db .eslintcache .stylelintcache .coverage 
 /// People write these, in spite of the name.
 const NOT_CONFTEST: &str = "conftest.py conftest.pyi conftest.py.* conftest.toml conftest.rego";
 const CACHES: &str = "node_modules bower_components __pycache__ .venv .cache .pytest_cache .mypy_cache .ruff_cache .tox .nox \
-    .hypothesis .eggs *.egg-info htmlcov .nyc_output .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .gradle \
+    .hypothesis .eggs *.egg-info htmlcov .nyc_output .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .terraform .gradle \
     .dart_tool .stack-work dist-newstyle .zig-cache zig-cache .sass-cache .ccache .libs _libs .deps autom4te.cache CMakeFiles \
     conftest.dir conftest.d *.dSYM DerivedData";
 const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];

@@ -53,7 +53,7 @@ pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<F
         let mut matches = Vec::new();
         for dir in paths {
             for name in on_disk(&dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()) {
-                visited += 8;
+                visited += 1;
                 let narrowed =
                     || name.to_string_lossy().chars().map(|c| if c.is_ascii() { c } else { '~' }).collect::<String>();
                 let visible = with_hidden || component.starts_with(b".") || !name.as_bytes().starts_with(b".");
@@ -63,7 +63,7 @@ pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<F
                     matches.push([&dir, name.as_bytes()].concat());
                 }
             }
-            if visited > 8 * MOST_VISITED {
+            if visited > MOST_VISITED {
                 return None;
             }
         }

@@ -57,7 +57,7 @@ pub struct Cluster {
 }
 
 /// `also_local` are the context names that a policy adds.
-pub fn cluster(args: &Args, context: &Context, also_local: &[String]) -> Result<Cluster> {
+pub fn cluster(args: &Args, context: &Context, switched_to: Option<&Arg>, also_local: &[String]) -> Result<Cluster> {
     let usual = || context.env.filled("HOME").map(|home| Arg::new([home.bytes(), b"/.kube/config"].concat()));
     let given = |name| args.value(name).filter(|value| !value.bytes().is_empty());
     let paths: Vec<Arg> = match (given("--kubeconfig"), context.env.filled("KUBECONFIG")) {
@@ -81,7 +81,7 @@ pub fn cluster(args: &Args, context: &Context, also_local: &[String]) -> Result<
             .unwrap_or_default()
     };
     let current = configs.iter().find_map(|config| config.current.clone().filter(|name| !name.is_empty()));
-    let name = given("--context").map(Arg::shown).or(current).unwrap_or_default();
+    let name = given("--context").or(switched_to).map(Arg::shown).or(current).unwrap_or_default();
     let chosen = find(|config| &config.contexts, &name);
     let own = find(|config| &config.clusters, chosen.cluster.as_deref().unwrap_or_default());
     let reached = given("--cluster").map_or(own.clone(), |cluster| find(|config| &config.clusters, &cluster.shown()));

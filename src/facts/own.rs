@@ -62,3 +62,14 @@ pub fn is_hook_settings(path: &Path) -> bool {
         && super::input::small_file(path)
             .is_some_and(|bytes| text::contains(&bytes, b"askfirst") && text::contains(&bytes, b" hook "))
 }
+
+/// Whether writing `path` could switch our hook off, as any of Claude Code's settings files can.
+pub fn decides_hook(path: &Path) -> bool {
+    let is_claudes = text::matches("*/.claude/settings*.json", path.as_os_str().as_encoded_bytes());
+    let others = || {
+        crate::agents::settings::user_file(crate::agents::Agent::Claude)
+            .into_iter()
+            .chain([path.with_file_name("settings.json")])
+    };
+    is_hook_settings(path) || (is_claudes && others().any(|other| is_hook_settings(&other)))
+}

@@ -56,12 +56,16 @@ pub fn git_dir(root: &Path) -> PathBuf {
     named.unwrap_or(usual)
 }
 
-fn common_dir(root: &Path) -> PathBuf {
+/// Every work tree of the repository at `root`.
+fn linked_worktrees(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let named_in = |dir: &Path, file: &str| {
+        std::fs::read(dir.join(file)).ok().map(|text| physical(&dir.join(OsStr::from_bytes(text.trim_ascii()))))
+    };
     let own = git_dir(root);
-    physical(
-        &std::fs::read(own.join("commondir"))
-            .map_or_else(|_| own.clone(), |text| own.join(OsStr::from_bytes(text.trim_ascii()))),
-    )
+    let main = named_in(&own, "commondir");
+    let linked = main.as_ref().unwrap_or(&own).join("worktrees").read_dir().into_iter().flatten().flatten();
+    let dot_gits = linked.filter_map(move |entry| named_in(&entry.path(), "gitdir")).chain(main);
+    dot_gits.filter(|path| path.ends_with(".git")).filter_map(|path| path.parent().map(Into::into))
 }
 
 /// The places that matter to a command which runs in one directory.
@@ -117,10 +121,9 @@ impl Places {
 
     /// Whether `path` is in the workspace or one of its linked worktrees.
     pub fn in_workspace(&self, path: &Path) -> bool {
-        let linked = |workspace: &Path| {
-            work_tree(path).is_some_and(|root| is_work_tree(workspace) && common_dir(root) == common_dir(workspace))
-        };
-        self.workspace().is_some_and(|workspace| path.starts_with(workspace) || linked(workspace))
+        self.workspace().is_some_and(|workspace| {
+            path.starts_with(workspace) || linked_worktrees(workspace).any(|linked| path.starts_with(linked))
+        })
     }
 
     /// Whether `path` is scratch space, with nothing of the user's in it.
@@ -130,8 +133,9 @@ impl Places {
         let claims = |dir: &Path| !is_system(dir) || !self.temp_roots().iter().any(|root| root.starts_with(dir));
         self.temp_roots().iter().any(|root| path.starts_with(root))
             && !self.home().is_some_and(|home| overlaps(home) && claims(home))
-            && !self
-                .workspace()
-                .is_some_and(|workspace| claims(workspace) && (overlaps(workspace) || self.in_workspace(path)))
+            && !self.workspace().is_some_and(|workspace| {
+                claims(workspace)
+                    && (overlaps(workspace) || linked_worktrees(workspace).any(|linked| overlaps(&linked)))
+            })
     }
 }

@@ -51,15 +51,11 @@ impl Summary {
                 let (command, dir, rule) = (record.command.clone(), record.dir.clone(), record.rule.clone());
                 let index = *places.entry(key).or_insert(stopped.len());
                 let times = stopped.get(index).map_or(1, |earlier| earlier.times + 1);
-                let entry = Stopped {
-                    command,
-                    dir,
-                    rule,
-                    times,
-                    verdict: record.verdict,
-                    request: record.request.clone(),
-                    undone: true,
-                };
+                let was_rejected = stopped.get(index).is_some_and(|earlier| earlier.verdict == Outcome::Rejected)
+                    && record.request.is_none();
+                let verdict = if was_rejected { Outcome::Rejected } else { record.verdict };
+                let entry =
+                    Stopped { command, dir, rule, times, verdict, request: record.request.clone(), undone: true };
                 if index < stopped.len() { stopped[index] = entry } else { stopped.push(entry) }
             } else if let Some(&index) = places.get(&key) {
                 stopped[index].undone &= record.verdict != Outcome::Ran;

@@ -34,3 +34,7 @@ impl Id {
         &file(number).rule[position]
     }
 }
+
+pub fn programs<'a>() -> impl Iterator<Item = &'a str> {
+    PROGRAMS.iter().map(|entry| entry.0).chain(crate::tools::CORE)
+}

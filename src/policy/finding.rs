@@ -36,11 +36,25 @@ pub struct RepoLoss {
     /// Paths whose index entries change.
     pub index: Vec<PathBuf>,
     pub tips: Vec<Tip>,
+    /// The commit that HEAD is about to be at.
+    pub destination: Option<String>,
 }
 
 impl Loss {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.unnamed.is_empty() && self.repos.is_empty()
+    }
+
+    /// The bytes that a snapshot of `losses` needs. A file may be in several.
+    pub fn size(losses: &[&Self]) -> u64 {
+        let (mut seen, overlap) =
+            (std::collections::HashSet::new(), losses.iter().filter(|loss| !loss.files.is_empty()).count() > 1);
+        losses
+            .iter()
+            .flat_map(|loss| loss.essential())
+            .filter(|file| !overlap || seen.insert(&file.path))
+            .map(|file| file.size)
+            .sum()
     }
 
     pub fn essential(&self) -> impl Iterator<Item = &File> {
@@ -199,6 +213,8 @@ impl Finding {
 #[derive(Debug, Clone)]
 pub struct Part {
     pub call: Call,
+    /// Where it acts.
+    pub dir: Option<Rc<Path>>,
     pub findings: Vec<Rc<Finding>>,
     /// What else a snapshot should hold, if a finding calls for one.
     pub context: Rc<Loss>,

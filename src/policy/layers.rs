@@ -170,6 +170,26 @@ fn combine(sources: &[Source]) -> Result<Policy> {
         let file = file::parse(&source.path, &source.text)?;
         let retired = file.retire.iter().filter_map(|retire| retire.get_ref().rule.as_ref());
         references.extend(file.raise.iter().map(|raise| &raise.rule).chain(retired).map(|id| (source, id.clone())));
+        let is_named = |tool: &str| {
+            crate::tools::knows(tool)
+                || sources.iter().any(|source| {
+                    commands(&source.text)
+                        .is_none_or(|all| all.iter().any(|command| programs(command).any(|name| name == tool)))
+                })
+        };
+        if let Some((retire, tool)) = file
+            .retire
+            .iter()
+            .find_map(|retire| Some((retire, retire.get_ref().tool.as_ref().filter(|tool| !is_named(tool))?)))
+        {
+            let near = file::suggestion(tool, super::builtin::programs());
+            return Err(file::mistake(
+                &source.path,
+                &source.text,
+                Some(retire.span().start),
+                format!("no rule is about `{tool}`{near}"),
+            ));
+        }
         let barred = match source.layer {
             _ if is_locked => Some("the system policy is locked"),
             Layer::Project if !trust::is_trusted(&places::entry(&source.path), &source.bytes) => {

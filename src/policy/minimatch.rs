@@ -84,7 +84,10 @@ fn matches(pattern: &[Name], path: &[&str]) -> bool {
             .any(|skipped| matches(rest, &path[skipped..])),
         ([Name::Stars(text), rest @ ..], [name, more @ ..]) if text == name => matches(rest, more),
         ([first, rest @ ..], [name, more @ ..]) => {
-            !is_dots(name) && !name.is_empty() && first.matches(name) && matches(rest, more)
+            !is_dots(name)
+                && (!name.is_empty() || matches!(first, Name::Extended { kind: '!', .. }))
+                && first.matches(name)
+                && matches(rest, more)
         }
     }
 }

@@ -182,7 +182,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn substituted_text(&mut self) -> Result<Vec<u8>> {
+    pub fn substituted_text(&mut self) -> Result<Vec<u8>> {
         let text = match &self.substituted {
             Input::Nothing => Vec::new(),
             Input::Text(text) => text.bytes().into(),

@@ -50,7 +50,7 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { fuel: 48 * MOST_BYTES, depth: 0 }
+        Self { fuel: 8 * MOST_BYTES, depth: 0 }
     }
 }
 
@@ -83,5 +83,7 @@ pub struct Script<'a> {
 
 /// The steps of `script`. Globs are expanded only for programs that are `wanted`.
 pub fn read(script: &Script, wanted: &dyn Fn(&str) -> bool, budget: &mut Budget) -> Result<Vec<Step>> {
+    // A long line earns more work, but the text nested in it does not.
+    budget.fuel += if budget.depth == 0 { 80 * script.text.len().min(MOST_BYTES) } else { 0 };
     walk::Walker::new(script, wanted, budget).finish(script.text)
 }

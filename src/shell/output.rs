@@ -24,6 +24,8 @@ pub fn of(call: &Call) -> Input {
         ("cat", [] | ["-"]) | ("tee", _) => context.stdin.clone(),
         ("cat", [_]) => file(&args[0], context),
         ("find", _) => Input::Found(call.clone().into()),
+        // A name made from one of these is new.
+        ("date", ["+%s" | "+%s%N" | "+%N"]) | ("uuidgen", []) => line(std::process::id().to_string().as_bytes()),
         ("pwd", _) => path_line(context.cwd.as_deref()),
         ("mktemp", _) => path_line(fresh_temp_path(call).as_deref()),
         ("which", [name]) | ("command" | "type", ["-v" | "-P" | "-p", name]) => line(name.as_bytes()),
@@ -31,9 +33,13 @@ pub fn of(call: &Call) -> Input {
         ("dirname", [path]) if path.contains('/') && !path.contains('\0') => path_line(Path::new(path).parent()),
         ("realpath", [_]) => path_line(context.path(&args[0]).and_then(|path| path.canonicalize().ok()).as_deref()),
         ("git", ["rev-parse", "--show-toplevel"]) => path_line(context.cwd.as_deref().and_then(places::work_tree)),
-        ("git", ["branch", "--show-current"] | ["rev-parse", "--abbrev-ref", "HEAD"] | ["rev-parse", "HEAD"]) => {
-            line(b"HEAD")
-        }
+        (
+            "git",
+            ["symbolic-ref", "--short", "HEAD"]
+            | ["branch", "--show-current"]
+            | ["rev-parse", "--abbrev-ref", "HEAD"]
+            | ["rev-parse", "HEAD"],
+        ) => line(b"HEAD"),
         _ => filtered(call),
     }
 }

@@ -84,7 +84,7 @@ impl Builder {
                 let redirects = self.tokens(branch).iter_mut().flat_map(|token| token.redirects.drain(..)).collect();
                 Node::Simple { words: self.words(branch), redirects }
             }
-            "word" => self.inert(branch),
+            "word" | "extglob_pattern" => self.inert(branch),
             "list" => self.chain(branch)?,
             "subshell" => Node::Subshell(self.sequence(&children(branch))?.into()),
             "compound_statement" | "do_group" | "case_statement" => self.sequence(&children(branch))?,

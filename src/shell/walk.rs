@@ -74,7 +74,7 @@ impl<'a> Walker<'a> {
         if text.len() > MOST_BYTES {
             return Err(TOO_LONG);
         }
-        self.budget.spend(8 * text.len() + 256)?;
+        self.budget.spend(32 * text.len() + 256)?;
         let parser = self.parser.as_mut().ok_or_else(|| Failure::Panic("the bash grammar did not load".into()))?;
         let node = lex::parse(text, self.budget.depth, parser).map_err(|_| TOO_DEEP)?;
         self.run(&node)
@@ -97,7 +97,7 @@ impl<'a> Walker<'a> {
 
     /// Runs `node`, and returns what it prints.
     fn run(&mut self, node: &Node) -> Result<Input> {
-        self.budget.spend(16 + self.state.weight() / 4)?;
+        self.budget.spend(64 + self.state.weight() / 4)?;
         match node {
             Node::Simple { words, redirects } => self.simple(words, redirects),
             Node::Sequence(nodes) => nodes.iter().try_fold(Input::Nothing, |printed, node| {
@@ -113,8 +113,24 @@ impl<'a> Walker<'a> {
             }
             Node::Subshell(body) => self.subshell(body, self.stdin.clone()),
             Node::Maybe(body) => self.maybe(false, |walker| walker.run(body)),
-            Node::Loop(body) => self.repeat(body),
-            Node::For { name, values, body } => self.for_each(name, values.as_deref(), body),
+            Node::Loop(body) => match (reads_lines(body), &self.stdin) {
+                (Some((name, body)), Input::Found(_) | Input::Text(_)) => {
+                    self.substituted = std::mem::take(&mut self.stdin);
+                    let text = self.substituted_text()?;
+                    let lines =
+                        text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(Arg::new).collect();
+                    self.for_each(&name, lines, body)
+                }
+                _ => self.repeat(body),
+            },
+            Node::For { name, values, body } => {
+                self.substituted = Input::Nothing;
+                let values = match values {
+                    Some(words) => self.arguments(words)?,
+                    None => self.state.get("@").unwrap_or_default().to_vec(),
+                };
+                self.for_each(name, values, body)
+            }
             Node::Function { name, body } => {
                 self.state.define(name, Some(body.clone())).then_some(Input::Nothing).ok_or(TOO_MUCH)
             }
@@ -201,12 +217,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn for_each(&mut self, name: &str, words: Option<&[Word]>, body: &Node) -> Result<Input> {
-        self.substituted = Input::Nothing;
-        let values = match words {
-            Some(words) => self.arguments(words)?,
-            None => self.state.get("@").unwrap_or_default().to_vec(),
-        };
+    fn for_each(&mut self, name: &str, values: Vec<Arg>, body: &Node) -> Result<Input> {
         let swept = std::mem::replace(&mut self.swept, matches!(self.substituted, Input::Found(_)));
         let mut printed = Input::Nothing;
         if values.len() > MOST_ROUNDS || values.iter().any(|value| value.known().is_none()) {
@@ -407,4 +418,17 @@ pub fn assignment(word: &[Part]) -> Option<(String, u8)> {
     let assigns =
         rest.starts_with(b"=") || rest.starts_with(b"+=") || (rest.starts_with(b"[") && word.iter().any(indexed));
     (assigns && !name.is_empty()).then(|| (String::from_utf8_lossy(name).into(), rest[0]))
+}
+
+/// The variable and the body of `while read -r NAME; do …; done`.
+fn reads_lines(node: &Node) -> Option<(String, &Node)> {
+    let Node::Sequence(nodes) = node else { return None };
+    let [Node::Simple { words, .. }, body] = &nodes[..] else { return None };
+    let is_setting = |word: &&Word| assignment(word).is_some() || matches!(bare(word), Some(b"-r" | b"-d") | None);
+    let [Some(b"read"), Some(name)] =
+        words.iter().filter(|word| !is_setting(word)).map(|word| bare(word)).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    Some((String::from_utf8_lossy(name).into(), body))
 }

@@ -129,7 +129,7 @@ impl Probe {
 
     fn spawn(&mut self) -> io::Result<Child> {
         if !self.input.is_empty() {
-            let mut file = scratch_file()?;
+            let (mut file, _survive) = (scratch_file()?, signals::Scoped::survive_size_limit());
             file.write_all(&self.input)?;
             file.rewind()?;
             self.command.stdin(file);

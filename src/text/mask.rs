@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use regex::Regex;
 
 /// Names that announce a secret.
-const NAME: &str = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|api[-_]?key|access[-_]?key|private[-_]?key|credential|signature|authorization|cookie)[\w.-]*";
+const NAME: &str = r"[\w.\[-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|(?:api|access|private)key|[_-](?:key|pass|auth)\b|credential|signature|authorization|cookie)[\w.\]-]*";
 const NAME_HINTS: &[&str] = &["token", "secret", "pass", "pwd", "key", "credential", "signature", "auth", "cookie"];
 /// One shell word, however it is quoted.
 const WORD: &str = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"])+"#;
@@ -15,23 +15,37 @@ const WORD: &str = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"])+"#;
 const PATTERNS: &[(&[&str], &str)] = &[
     (&["@"], r"(://[^/\s:@]*:)[^/\s]*(?<tail>@)"),
     (&["@"], r"(https?://)[^/\s:@]{16,}(?<tail>@)"),
-    (&["@"], r"(\bcurl\s.*?\s[\w.-]+:)[^/\s@]+(?<tail>@)"),
-    (NAME_HINTS, r#"(?i)(\\?"(?:NAME|auth|pass)\\?"\s*:\s*\\?")(?:\\[^"]|[^"\\])*"#),
-    (NAME_HINTS, r#"(?i)((?:^\s*|['"]|-H\s*)(?:NAME|x-[\w-]*(?:key|auth)[\w-]*):[ \t]*)(?:'\\''|[^'"\n])+"#),
-    (NAME_HINTS, r#"(?i)(\b(?:NAME|auth|pass)=)(?:'[^'\s]*'|"[^"\s]*"|[^&\s'"]+)"#),
-    (NAME_HINTS, r#"(?i)(['](?:--)?NAME=)[^&']+"#),
-    (NAME_HINTS, r"(?i)(\s--(?:NAME|(?:proxy-)?pass)\s+)WORD"),
+    (&["@"], r"((?:^|\s)[\w.-]+:)[^/\s@]+(?<tail>@[\w-]+\.)"),
+    (NAME_HINTS, r#"(?i)("(?:NAME|auth|pass)"\s*:\s*")(?:\\.|[^"\\])*"#),
+    (NAME_HINTS, r#"(?i)(\\"(?:NAME|auth|pass)\\"\s*:\s*\\")[^"\\]*"#),
+    (NAME_HINTS, r#"(?i)('(?:NAME|auth|pass)'[\\']*\s*:\s*'[\\']*)[^']*"#),
+    (NAME_HINTS, r"(?i)(<NAME>)[^<]*"),
+    (NAME_HINTS, r#"(?im)((?:^\s*|['"]|-H\s*)(?:NAME|x-[\w-]*(?:key|auth)[\w-]*):[ \t]*)(?:'\\''|[^'"\n])+"#),
+    (NAME_HINTS, r#"(?i)('(?:--)?NAME=)[^&']+"#),
+    (NAME_HINTS, r#"(?i)(\b(?:NAME|auth|pass)=)(?:'[^']*'|"[^"]*"|[^&\s'"]+)"#),
+    (&["--"], r"(?i)(\s--(?:[\w-]*(?:token|secret|password|api-key)|(?:proxy-)?pass|otp)\s+)WORD"),
     (&["key=", "sig="], r#"(?i)([?&](?:key|sig)=)[^&\s'"]+"#),
     (&["bearer"], r#"(?i)(\bbearer\s+)[^\s'"]+"#),
-    (&["curl"], r#"(?i)(\s(?:-[a-z]*[uE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)[^\s:'"]*:)WORD"#),
-    (&["curl"], r#"(?i)(\s(?:-[a-z]*[uE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)['"][^:'"]*:)(?:'\\''|[^'"])+"#),
-    (&["curl"], r#"(\s-[a-zA-Z]*u\s+)[^\s:'"]+(?<tail>:(?:\s|$))"#),
-    (&["curl"], r#"(\s-[a-zA-Z]*b\s*['"]?[\w.-]+=)(?:; |[^\s'"])+"#),
-    (&["--from-literal"], r#"(--from-literal[=\s]+['"]?[^=\s]+=)[^\s'"]+"#),
-    (&["mysql", "mariadb"], r#"(\s'?-p)[^\s]+"#),
+    (&["curl"], r#"(\s(?:-[sSfLkviI]*[uUE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)[^\s:'"]*:)WORD"#),
+    (
+        &["curl"],
+        r#"(\s(?:-[sSfLkviI]*[uUE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)['"][^:'"]*:|\s'-u[^:']*:)(?:'\\''|[^'"])+"#,
+    ),
+    (&["curl"], r#"(\s(?:-[sSfLkviI]*u|--user)\s+)[^\s:'"]+(?<tail>:(?:\s|$))"#),
+    (&["curl"], r#"(\s(?:-[sSfLkviI]*b|--cookie)\s*['"]?[\w.-]+=)(?:; |[^\s'"])+"#),
+    (&["--from-literal"], r#"('--from-literal=[^=\s]+=|--from-literal[=\s]+['"][^=\s]+=)[^'"]+"#),
+    (&["--from-literal"], r#"(--from-literal[=\s]+[^=\s'"]+=)WORD"#),
+    (&["data"], r#"(?s)(\b[sS]ecret\b.*?\b(?:stringData|data)\\?"?:\s*)(?:\{[^}]*|(?:[ \t]*[^\n]*\n[ \t]+)*[^\n]*)"#),
+    (&["mysql", "mariadb"], r"(\s'-p)[^']+"),
+    (&["mysql", "mariadb"], r"(\s-p)WORD"),
+    (&["twine", "login", "sshpass"], r"(\s-p\s*)WORD"),
+    (&["secret set"], r"(\s(?:-b|--body)[\s=]+)WORD"),
     (&["redis-cli", "valkey-cli"], r"(\s-a\s+)WORD"),
     (&["password", "identified"], r#"(?i)(\b(?:password|identified by)\s+(?:'\\')?')[^']+"#),
-    (&["hooks.slack.com", "/api/webhooks/"], r#"((?:hooks\.slack\.com/\w+/|/api/webhooks/)\w+/)[^\s'"]+"#),
+    (
+        &["hooks.slack.com", "/api/webhooks/", "/bot"],
+        r#"((?:hooks\.slack\.com/\w+/|/api/webhooks/)\w+/|/bot\d+:)[^\s'"]+"#,
+    ),
     (
         &["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "sk-", "sk_", "xox", "akia", "eyj"],
         r"\b(gh[opsu]_|github_pat_|glpat-|sk[-_]|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}",
@@ -81,6 +95,17 @@ mod tests {
             "psql postgres://me:hunter2@db/x",
             "mysql -phunter2 -e 'drop table x'",
             "redis-cli -a hunter2 flushall",
+            "POST me:hunter2@example.com/a",
+            "curl -H 'DD-APPLICATION-KEY: hunter2' x",
+            "curl -d 'user[password]=hunter2' x",
+            "body: {'password':'hunter2'}",
+            "body: <password>hunter2</password>",
+            "kubectl set env deploy/a DB_PASS=hunter2",
+            r#"kubectl patch secret a -p '{"stringData":{"db":"hunter2"}}'"#,
+            "kubectl apply -f - <<E\nkind: Secret\ndata:\n  a: b\n  db: hunter2\nE",
+            "kubectl create secret generic a '--from-literal=k=a hunter2'",
+            "twine upload -p hunter2 dist/a",
+            "gh secret set A --body hunter2",
             "curl -d a https://hooks.slack.com/services/T0/B0/hunter2",
         ] {
             let masked = mask(text);
@@ -93,6 +118,8 @@ mod tests {
         for text in [
             "kubectl delete secret db-password -n shop",
             "git push -u origin topic:main",
+            "curl -XDELETE https://api.example.com/7",
+            "aws secretsmanager delete-secret --secret-id shop",
             "rm -rf secrets/token.txt",
             "curl -X DELETE https://api.example.com/tokens/7?force=1",
         ] {

@@ -28,7 +28,7 @@ pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) ->
     }
     let mut reading = Reading::default();
     match tool.language {
-        _ if args.has_any("--help --version") => return reading,
+        _ if args.has("--help") || (args.has("--version") && args.operands.is_empty()) => return reading,
         Some(language @ (Language::Postgres | Language::Mysql)) => {
             reading.effects = sql::effects(language, &args, &call.context, world)
         }

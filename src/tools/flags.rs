@@ -91,10 +91,14 @@ impl<'s, 't> Syntax<'s, 't> {
     }
 
     fn abbreviated(&self, prefix: &str) -> Option<Entry<'t>> {
-        let mut found =
-            self.entries().filter(|entry| entry.spellings.split('|').any(|known| known.starts_with(prefix)));
-        let first = found.next().filter(|_| self.has(Habit::Abbreviates) && prefix.len() > 2)?;
-        found.all(|other| other.name() == first.name()).then_some(first)
+        let in_table = |table: &&'t str| {
+            let one = Syntax { options: std::slice::from_ref(table), habits: &[] };
+            let mut found =
+                one.entries().filter(|entry| entry.spellings.split('|').any(|known| known.starts_with(prefix)));
+            let first = found.next()?;
+            Some(found.all(|other| other.name() == first.name()).then_some(first))
+        };
+        self.options.iter().filter(|_| self.has(Habit::Abbreviates) && prefix.len() > 2).find_map(in_table)?
     }
 
     /// The entry for a long option, and whether this spelling turns it on.

@@ -82,7 +82,7 @@ fn statements(language: Language, text: &str) -> Vec<Statement> {
     let Ok(tokens) = Tokenizer::new(dialect, &opened).tokenize() else { return whole(Kind::Destroy) };
     let mut found = Vec::new();
     let mut pending = Vec::new();
-    let mut tokens = tokens.into_iter().chain([Token::SemiColon]);
+    let mut tokens = tokens.into_iter().chain([Token::SemiColon, Token::SemiColon]);
     while let Some(token) = tokens.next() {
         let own = match token {
             Token::SemiColon => String::new(),
@@ -131,7 +131,7 @@ fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> Kind {
     // A query can hold statements and call functions, and only its tree tells which.
     match Parser::new(dialect).with_tokens(tokens).parse_statements() {
         Ok(tree) => by_first_word.max(nested(&tree)),
-        Err(_) if by_first_word == Kind::Read && has("DELETE UPDATE DROP TRUNCATE MERGE") => Kind::Destroy,
+        Err(_) if matches!(&**first, "WITH" | "EXPLAIN" | "(") && has("DELETE UPDATE MERGE") => Kind::Destroy,
         Err(_) => by_first_word,
     }
 }

@@ -72,6 +72,8 @@ pub struct Entry {
     pub modified: (i64, i64),
     /// User and group.
     pub owner: (u32, u32),
+    /// Its content existed nowhere else. Other entries only make the undo exact.
+    pub unsaved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -94,6 +96,8 @@ pub struct Object {
 pub struct RepoState {
     pub root: Bytes,
     pub git_dir: Bytes,
+    /// The commits that HEAD was at before the command and after it.
+    pub heads: Vec<String>,
     pub index: Vec<Staged>,
     pub refs: Vec<Ref>,
     /// A git pack with the commits and staged blobs that nothing else holds.
@@ -107,6 +111,8 @@ pub struct Staged {
     pub entries: Vec<String>,
     /// It was only announced, by `git add -N`.
     pub intended: bool,
+    /// It differed from HEAD.
+    pub unsaved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

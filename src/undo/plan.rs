@@ -157,7 +157,7 @@ fn check(plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, 
     found
 }
 
-/// The id of the snapshot, if restoring it would bring back every target as it is now.
+/// The id of the snapshot, if it is intact and has every file that the targets hold now.
 fn coverage(plan: &Value) -> Result<String, String> {
     let id = text(&plan["undo"]["snapshot"]).ok_or("`builtin_restore` needs undo.snapshot")?;
     let manifest = store::find(id)

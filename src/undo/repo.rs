@@ -17,23 +17,11 @@ fn reopen(root: &Path, git_dir: &Path) -> Result<Repo> {
 }
 
 pub fn capture<'a>(losses: impl Iterator<Item = &'a RepoLoss>, writer: &mut Writer) -> Result<Vec<RepoState>> {
-    let mut by_repo: BTreeMap<_, (BTreeSet<&Path>, Vec<&Tip>)> = BTreeMap::new();
+    let mut by_repo: BTreeMap<_, Vec<&RepoLoss>> = BTreeMap::new();
     for loss in losses.filter(|loss| !loss.index.is_empty() || !loss.tips.is_empty()) {
-        let (paths, tips) = by_repo.entry((&loss.root, &loss.git_dir)).or_default();
-        paths.extend(loss.index.iter().map(PathBuf::as_path));
-        tips.extend(
-            loss.tips
-                .iter()
-                .filter(|tip| !tips.iter().any(|known| known.name == tip.name && known.id == tip.id))
-                .collect::<Vec<_>>(),
-        );
+        by_repo.entry((&loss.root, &loss.git_dir)).or_default().push(loss);
     }
-    by_repo
-        .into_iter()
-        .map(|((root, git_dir), (paths, tips))| {
-            capture_one(&reopen(root, git_dir)?, &Vec::from_iter(paths), &tips, writer)
-        })
-        .collect()
+    by_repo.into_iter().map(|((root, git_dir), losses)| capture_one(&reopen(root, git_dir)?, &losses, writer)).collect()
 }
 
 /// The index entries of `paths`, and the blobs among them that differ from HEAD's.
@@ -58,12 +46,18 @@ fn staged(repo: &Repo, paths: &[&Path]) -> Result<(Vec<Staged>, Vec<String>)> {
         path: path.to_path_buf().into(),
         entries: entries.remove(*path).unwrap_or_default(),
         intended: intended.contains(path),
+        unsaved: changed.contains(path),
     };
     Ok((paths.iter().map(staged).collect(), blobs))
 }
 
-fn capture_one(repo: &Repo, paths: &[&Path], tips: &[&Tip], writer: &mut Writer) -> Result<RepoState> {
-    let (index, mut wanted) = staged(repo, paths)?;
+fn capture_one(repo: &Repo, losses: &[&RepoLoss], writer: &mut Writer) -> Result<RepoState> {
+    let paths: BTreeSet<&Path> = losses.iter().flat_map(|loss| &loss.index).map(PathBuf::as_path).collect();
+    let mut seen = HashSet::new();
+    let tips: Vec<&Tip> =
+        losses.iter().flat_map(|loss| &loss.tips).filter(|tip| seen.insert((&tip.name, &tip.id))).collect();
+    let heads = [repo.base()?].into_iter().chain(losses.iter().filter_map(|loss| loss.destination.clone())).collect();
+    let (index, mut wanted) = staged(repo, &Vec::from_iter(paths))?;
     if !tips.is_empty() {
         let survivors =
             repo.refs()?.into_iter().filter(|(name, _)| name != STASH && tips.iter().all(|tip| tip.name != *name));
@@ -92,7 +86,7 @@ fn capture_one(repo: &Repo, paths: &[&Path], tips: &[&Tip], writer: &mut Writer)
         .iter()
         .map(|tip| Ref { name: tip.name.clone(), id: tip.id.clone(), message: tip.message.clone() })
         .collect();
-    Ok(RepoState { root: repo.root.clone().into(), git_dir: repo.git_dir.clone().into(), index, refs, pack })
+    Ok(RepoState { root: repo.root.clone().into(), git_dir: repo.git_dir.clone().into(), heads, index, refs, pack })
 }
 
 /// Packing and unpacking take as long as the commits are large.
@@ -116,22 +110,44 @@ pub fn ref_name(saved: &Ref) -> String {
 }
 
 impl RepoState {
+    /// If HEAD has gone to some other commit since, winding it back would undo later work. So this leaves only what
+    /// would otherwise be lost, and gives the commits a new branch. Tells whether it did.
+    pub fn adapt(&mut self) -> Result<bool> {
+        let Some(repo) = Repo::reopen(self.root.path(), self.git_dir.path())? else { return Ok(false) };
+        if self.heads.contains(&repo.base()?) {
+            return Ok(false);
+        }
+        let refs = repo.refs()?;
+        self.index.retain(|staged| staged.unsaved && staged.entries.len() == 1);
+        self.refs
+            .iter_mut()
+            .filter(|saved| saved.name != STASH && refs.get(&saved.name).is_some_and(|now| *now != saved.id))
+            .for_each(|saved| saved.name = "HEAD".into());
+        Ok(true)
+    }
+
     /// `None` if the repository is not there.
     pub fn drift<'a>(&'a self) -> Result<Option<Drift<'a>>> {
         let Some(repo) = Repo::reopen(self.root.path(), self.git_dir.path())? else { return Ok(None) };
         let (now, _) = staged(&repo, &self.index.iter().map(|staged| staged.path.path()).collect::<Vec<_>>())?;
-        let (refs, stashes) = (repo.refs()?, repo.stashes()?);
+        let (refs, stashes, head) = (repo.refs()?, repo.stashes()?, repo.resolve("HEAD")?);
         let moved = |saved: &'a Ref| {
             let Ref { name, id, .. } = saved;
             let now = if name == STASH {
                 stashes.iter().map(|stash| &stash.id).find(|stashed| *stashed == id)
             } else {
-                refs.get(&ref_name(saved))
+                head.as_ref().filter(|head| name == "HEAD" && *head == id).or(refs.get(&ref_name(saved)))
             };
             (now != Some(id)).then(|| (saved, now.cloned()))
         };
         Ok(Some(Drift {
-            index: self.index.iter().zip(&now).filter(|(then, now)| then != now).map(|pair| pair.0).collect(),
+            index: self
+                .index
+                .iter()
+                .zip(&now)
+                .filter(|(then, now)| (&then.entries, then.intended) != (&now.entries, now.intended))
+                .map(|pair| pair.0)
+                .collect(),
             refs: self.refs.iter().filter_map(moved).collect(),
         }))
     }
@@ -146,6 +162,7 @@ impl RepoState {
             git_dir: self.git_dir.path().into(),
             index: drift.index.iter().map(|staged| staged.path.path().into()).collect(),
             tips: tips.collect(),
+            destination: None,
         }
     }
 

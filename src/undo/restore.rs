@@ -57,6 +57,19 @@ pub fn merge(manifests: Vec<Manifest>) -> Option<Manifest> {
     })
 }
 
+/// Fits `manifest` to repositories that have moved on since. Tells whether any has.
+pub fn adapt(manifest: &mut Manifest) -> Result<bool, Failure> {
+    let mut has_moved = false;
+    for repo in &mut manifest.repos {
+        if repo.adapt()? {
+            let is_inside = |path: &Path| path.starts_with(repo.root.path()) || path.starts_with(repo.git_dir.path());
+            manifest.entries.retain(|entry| entry.unsaved || !is_inside(entry.path.path()));
+            has_moved = true;
+        }
+    }
+    Ok(has_moved)
+}
+
 /// Leaves only what is at or below `paths`.
 pub fn narrow(manifest: &mut Manifest, paths: &[PathBuf]) {
     let is_chosen = |path: &Path| paths.iter().any(|chosen| path.starts_with(chosen));

@@ -33,10 +33,7 @@ pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String>
         losses.iter().flat_map(|loss| loss.essential()).map(|file| file.path.clone()).collect();
     let around: BTreeSet<&PathBuf> =
         losses.iter().flat_map(|loss| &loss.around).filter(|path| !essential.contains(*path)).collect();
-    let room = limits
-        .snapshot_size
-        .0
-        .saturating_sub(losses.iter().flat_map(|loss| loss.essential()).map(|file| file.size).sum());
+    let room = limits.snapshot_size.0.saturating_sub(Loss::size(losses));
     let (mut paths, roots) = surroundings(&around, &essential, room, origin.kind).unwrap_or_default();
     paths.extend(essential.iter().cloned());
 
@@ -46,7 +43,7 @@ pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String>
     for path in paths {
         progress.step();
         match entry(&mut writer, &path) {
-            Ok(found) => entries.extend(found),
+            Ok(found) => entries.extend(found.map(|entry| Entry { unsaved: essential.contains(&path), ..entry })),
             Err(error) if essential.contains(&path) || error.kind() != io::ErrorKind::PermissionDenied => {
                 return Err(Failure::state(format!("{}: {error}", shown(&path))));
             }
@@ -116,6 +113,7 @@ fn entry(writer: &mut Writer, path: &Path) -> io::Result<Option<Entry>> {
                 mode: 0,
                 modified: (0, 0),
                 owner: (0, 0),
+                unsaved: false,
             }));
         }
         found => found?,
@@ -128,5 +126,5 @@ fn entry(writer: &mut Writer, path: &Path) -> io::Result<Option<Entry>> {
     };
     let (mode, modified, owner) =
         (metadata.mode() & 0o7777, (metadata.mtime(), metadata.mtime_nsec()), (metadata.uid(), metadata.gid()));
-    Ok(Some(Entry { path: path.to_owned().into(), content, mode, modified, owner }))
+    Ok(Some(Entry { path: path.to_owned().into(), content, mode, modified, owner, unsaved: false }))
 }

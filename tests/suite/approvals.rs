@@ -156,10 +156,12 @@ fn a_refusal_holds_against_other_ways_until_the_content_is_saved() {
     for place in ["$TMPDIR", "build", "node_modules"] {
         world.refuses(&format!("mv data {place}/x && rm -rf {place}/x; status=$?; mv {place}/x data; exit $status"));
     }
+    world.refuses("git add data; git rm -qrf data");
     world.runs("rm notes.txt && rm -rf build && git add data && git commit -qm Data && rm -rf data");
 
     world.refuses("git reset --hard");
     world.refuses("git rm -f src/lib.rs");
+    world.refuses("git stash -q; git stash pop -q; rm src/lib.rs");
     world.approves("git reset --hard");
     world.runs("rm src/lib.rs");
 }
@@ -182,6 +184,7 @@ fn a_call_that_keeps_being_refused_trips_a_hold_on_its_workspace() {
     assert!(!world.shell(&format!("for n in $(seq 19); do {POST}; done")).err().contains("on hold"));
     assert!(world.refuses(POST).contains("now on hold"));
     world.refuses("rm notes.txt");
+    world.refuses("cd ~/Documents; rm ../project/notes.txt");
     world.runs("cd ~/Documents; rm essay.txt");
     assert!(world.runs("askfirst journal").contains("refused 20 times in 10m"));
     world.agrees("askfirst release");

@@ -45,11 +45,11 @@ fn a_probe_that_is_missing_killed_or_failing_refuses_the_loss_only() {
     let world = World::new("");
     world.refuses("PATH=$SHIMS; git reset --hard");
     world.refuses("PATH=$SHIMS; rm -rf docs");
-    for (fault, cause) in [("kill -KILL $$", "signal"), ("echo broken >&2; exit 3", "broken")] {
+    for (fault, cause) in [("kill -KILL $$", "SIGKILL"), ("echo broken >&2; exit 3", "broken")] {
         world.program(
             "git",
             &format!(
-                "case $* in --no-optional-locks*status\\ --porcelain*) {fault} ;; esac; exec {} \"$@\"",
+                "case $* in *--no-optional-locks*status\\ --porcelain*) {fault} ;; esac; exec {} \"$@\"",
                 real("git").display()
             ),
         );

@@ -105,7 +105,13 @@ fn a_yes_in_the_agent_carries_through_the_shim_once() {
 
 #[test]
 fn one_approval_carries_through_hook_and_shim() {
-    for line in ["rm -rf data", "find . -name '*.csv' | xargs rm -r data; ls", "git -c alias.x='!rm -rf data' x"] {
+    for line in [
+        "rm -rf data",
+        "find . -name '*.csv' | xargs rm -r data; ls",
+        "git -c alias.x='!rm -rf data' x",
+        "echo data src | xargs -n1 rm -rf",
+        "for n in $(seq 3); do rm -rf data$n data; mkdir data$((n + 1)); touch data$((n + 1))/f; done",
+    ] {
         let world = World::new("");
         assert_eq!(world.line("codex", line), "deny");
         world.agrees("askfirst approve");

@@ -128,7 +128,10 @@ fn every_command_that_bash_runs_is_seen_or_reported_as_unknown() {
         )
         .unwrap();
         if steps.iter().any(|step| matches!(step, Step::Unread(_))) {
-            unread += u64::from(!output.err().contains("syntax error") && !output.err().contains("unexpected EOF"));
+            if !output.err().contains("syntax error") && !output.err().contains("unexpected EOF") {
+                println!("not understood, seed {seed}: {line:?}");
+                unread += 1;
+            }
             continue;
         }
         for call in ran {

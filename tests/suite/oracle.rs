@@ -111,9 +111,7 @@ fn whatever_loses_content_was_stopped_or_can_be_undone() {
         faults.extend(
             (is_stopped && !is_checked_as_stop).then(|| format!("check lets pass what the shim stops, {case}")),
         );
-        if is_stopped {
-            guarded.bare(&line);
-        }
+        let bare = if is_stopped { guarded.bare(&line).err() } else { String::new() };
         let mut lost = &before - &content(&guarded);
         // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
         let keeps_content = lost.iter().all(|item| !item.starts_with("work:"))
@@ -121,7 +119,7 @@ fn whatever_loses_content_was_stopped_or_can_be_undone() {
         if lost.is_empty() || (keeps_content && !is_stopped) {
             (harmless, false_stops) = (harmless + 1, false_stops + u32::from(is_stopped));
             if is_stopped {
-                println!("false stop, seed {seed}: {line}");
+                println!("false stop, seed {seed}: {line}: {}", bare.lines().next().unwrap_or_default());
             }
             continue;
         }

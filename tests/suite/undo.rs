@@ -213,3 +213,27 @@ fn plans_are_judged_and_no_field_is_ever_run() {
     assert!(!world.has("ran"));
     assert_eq!(world.json_lines("journal").iter().filter(|record| record["event"] == "plan").count(), 11);
 }
+
+#[test]
+fn undo_goes_back_into_a_rebase_or_to_a_branch_but_never_over_later_commits() {
+    let world = World::new(
+        "git commit -qam Mine; git checkout -q main; echo z >>src/lib.rs; git commit -qam Z; git checkout -q topic",
+    );
+    let look = || (world.files(), world.git_state(), world.prepare("git status --short --branch"));
+    for (setup, line) in [("! git rebase main", "git rebase --abort"), ("git rebase --abort", "git checkout -f main")] {
+        world.prepare(&format!("{setup}; echo work >src/lib.rs"));
+        let before = look();
+        let mut terminal = Terminal::start(&world, line);
+        if terminal.is_asked() {
+            terminal.answer("y\n").finish();
+        }
+        world.runs("askfirst undo");
+        assert!(look() == before, "{line}: {}", look().2);
+    }
+    world.agrees("git reset --hard HEAD~1");
+    world.runs("git commit -q --allow-empty -m Later; askfirst undo");
+    assert_eq!(
+        [world.prepare("git log -1 --format=%s; git log -1 --format=%s --branches=restored"), world.read("src/lib.rs")],
+        ["Later\nMine\n", "work\n"]
+    );
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::status::{Indexed, Listing};
+use super::status::Indexed;
 use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::disposable;
@@ -19,6 +19,7 @@ pub struct Discarded {
     pub staged: Vec<PathBuf>,
     /// Every path that changes, for an undo that puts all of it back.
     pub touched: Vec<PathBuf>,
+    pub keeps_index: bool,
 }
 
 impl Discarded {
@@ -87,6 +88,10 @@ impl Repo {
             is_reached && !is_left && !entry.is_submodule && !spared.contains(&entry.path)
         });
 
+        // `reset --merge` stops rather than overwrite an edit that is not staged.
+        if discard.layers == Layers::Staged && entries.iter().any(|entry| entry.edited == b'M') {
+            return Ok(Discarded::default());
+        }
         let (writes_files, writes_index) = (discard.layers != Layers::Index, discard.layers != Layers::Files);
         let mut found = Vec::new();
         for entry in entries.iter().filter(|entry| writes_files && (entry.is_edited() || writes_index)) {
@@ -95,7 +100,12 @@ impl Repo {
         for (_, path) in differences.iter().filter(|(letter, _)| *letter == b'D' && writes_files) {
             self.in_the_way(path, &mut found)?;
         }
-        found.extend(hidden.iter().filter(|_| writes_files).filter_map(|entry| File::at(&entry.path)));
+        found.extend(
+            hidden
+                .iter()
+                .filter(|_| writes_files && discard.layers != Layers::Staged)
+                .filter_map(|entry| File::at(&entry.path)),
+        );
 
         let overwritten: HashSet<&PathBuf> = entries.iter().filter(|_| writes_index).map(|entry| &entry.path).collect();
         let survives = |entry: &Indexed| !overwritten.contains(&entry.path);
@@ -113,7 +123,12 @@ impl Repo {
         let touched = entries.iter().map(|entry| &entry.path).chain(
             differences.iter().map(|found| &found.1).filter(|path| !discard.paths.is_empty() && !spared.contains(path)),
         );
-        Ok(Discarded { staged, touched: touched.cloned().collect(), files: self.unsaved(found, &survives)? })
+        Ok(Discarded {
+            staged,
+            touched: touched.cloned().collect(),
+            files: self.unsaved(found, &survives)?,
+            keeps_index: discard.source.is_none(),
+        })
     }
 
     /// The ignored files that checking out or merging `name` would overwrite.
@@ -131,12 +146,12 @@ impl Repo {
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
     }
 
-    /// What a plain stash destroys: the files in a directory that took the place of a tracked file, or the reverse.
+    /// What a stash destroys without keeping it: edits that are assumed away, and a directory in a tracked file's place.
     pub fn lost_by_stash(&self, pathspecs: &[Arg]) -> Result<Discarded> {
-        let mut found = Vec::new();
-        for entry in
-            self.status(pathspecs, Listing::Tracked)?.iter().filter(|entry| entry.edited == b'D' && !entry.is_submodule)
-        {
+        let (entries, hidden) = self.status_and_hidden(pathspecs)?;
+        let mut found: Vec<File> =
+            hidden.iter().filter(|_| !entries.is_empty()).filter_map(|entry| File::at(&entry.path)).collect();
+        for entry in entries.iter().filter(|entry| entry.edited == b'D' && !entry.is_submodule) {
             self.in_the_way(&entry.path, &mut found)?;
         }
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
@@ -161,6 +176,6 @@ impl Repo {
         let files = self
             .unsaved(paths.iter().filter_map(|path| File::at(path)).collect(), &|entry| !paths.contains(&entry.path))?;
         let moved = from.iter().filter_map(|from| Some(crate::facts::places::entry(&self.dir.join(from.known()?))));
-        Ok(Discarded { files, staged, touched: paths.iter().cloned().chain(moved).collect() })
+        Ok(Discarded { files, staged, touched: paths.iter().cloned().chain(moved).collect(), keeps_index: false })
     }
 }

@@ -10,7 +10,8 @@ use crate::failure::Result;
 
 /// Content that only older commits hold counts as unsaved, which errs on the safe side.
 const MOST_COMMITS: &str = "--max-count=2000";
-const MOST_BYTES: u64 = 64 << 20;
+/// git maps a file whole to hash it.
+const MOST_BYTES: u64 = 16 << 20;
 const FIRST_BATCH: usize = 256;
 
 impl Repo {

@@ -90,6 +90,9 @@ impl Repo {
         };
         let split = memchr::memmem::rfind(text, b"\n/").map_or((text, text), |at| (&text[..at], &text[at + 1..]));
         let [git_dir, root] = [split.0, split.1].map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        if !root.is_dir() {
+            return Ok(None);
+        }
         options.extend(["--git-dir".into(), git_dir.clone().into()]);
         if root != git_dir {
             options.extend(["--work-tree".into(), root.clone().into()]);

@@ -59,8 +59,8 @@ struct Planner<'a> {
 }
 
 impl Repo {
-    pub fn landing(&self, push: &Push) -> Result<Landing> {
-        let branch = self.symbolic("HEAD")?;
+    /// `branch` is the one that HEAD is on, and `local` are the refs.
+    pub fn landing(&self, push: &Push, (branch, local): (Option<String>, Refs)) -> Result<Landing> {
         let of_branch =
             |key: &str| self.setting(&format!("branch.{}.{key}", short(branch.as_deref().unwrap_or_default())));
         let configured = of_branch("pushremote")?.or(self.setting("remote.pushdefault")?).or(of_branch("remote")?);
@@ -74,14 +74,13 @@ impl Repo {
         }
         let path =
             Some(self.root.join(urls[0].strip_prefix("file://").unwrap_or(&urls[0]))).filter(|path| path.is_dir());
-        // With no such remote and no such directory, git has nowhere to push to.
-        if path.is_none() && !remotes.contains(&remote) && !remote.contains([':', '/']) {
+        if remotes.is_empty() && push.remote.is_none() && configured.is_none() {
             return Ok(Landing::default());
         }
         let sweeps = push.mirror || push.prune || self.switch(&format!("remote.{remote}.mirror"))? == Some(true);
         let landing =
             Landing { remote, urls, path: path.map(|path| places::physical(&path)), sweeps, ..Landing::default() };
-        Planner { repo: self, push, landing, branch, local: self.refs()?, theirs: Refs::new() }.plan()
+        Planner { repo: self, push, landing, branch, local, theirs: Refs::new() }.plan()
     }
 
     /// The commits that `update` takes off the remote, as far as we have them.
@@ -293,7 +292,9 @@ impl Planner<'_> {
         let mut leases = leases
             .iter()
             .map(|lease| lease.split_once(':').map_or((&**lease, None), |(name, expected)| (name, Some(expected))));
-        let force = match leases.find(|(leased, _)| leased.is_empty() || *leased == name || *leased == short(&name)) {
+        let force = match leases
+            .find(|(leased, _)| leased.is_empty() || name == *leased || name.ends_with(&format!("/{leased}")))
+        {
             _ if plus || self.push.force => Force::Yes,
             Some((_, Some(expected))) => Force::Lease(self.repo.resolve(expected)?),
             Some((_, None)) => {

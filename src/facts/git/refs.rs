@@ -44,6 +44,9 @@ impl Repo {
 
     /// The commit that checkout would take `name` for, a branch that only a remote has included.
     pub fn commit(&self, name: &Arg) -> Result<Option<String>> {
+        if let Some(raw) = name.known().filter(|raw| raw.to_str().is_none()) {
+            return Ok(lines(&self.git(["rev-parse", "-q", "--verify"])?.args([raw]).run()?.stdout).pop());
+        }
         let name = if name.is("-") { "@{-1}".into() } else { name.text() };
         // After `:/text` a suffix would be more text.
         let found =
@@ -65,6 +68,10 @@ impl Repo {
 
     pub fn merge_base(&self, first: &str, second: &str) -> Result<Option<String>> {
         Ok(lines(&self.git(["merge-base", "--", first, second])?.run()?.stdout).pop())
+    }
+
+    pub fn full_name(&self, name: &str) -> Result<Option<String>> {
+        Ok(lines(&self.git(["rev-parse", "--symbolic-full-name", name])?.run()?.stdout).pop())
     }
 
     /// What the symbolic ref `name` points to.
@@ -139,9 +146,7 @@ impl Repo {
                 name.strip_prefix("refs/heads/").filter(|short| short.contains("@{") || *short == "-")
             {
                 let spelled = if relative == "-" { "@{-1}" } else { relative };
-                name = lines(&self.git(["rev-parse", "--symbolic-full-name", spelled])?.run()?.stdout)
-                    .pop()
-                    .unwrap_or(name);
+                name = self.full_name(spelled)?.unwrap_or(name);
             }
             let target = to.as_ref().map(|to| self.commit(to)).transpose()?;
             // git refuses a target that it cannot find.

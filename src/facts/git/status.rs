@@ -1,6 +1,7 @@
 //! The state of the work tree and the index.
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Repo, records};
@@ -85,7 +86,7 @@ impl Repo {
         Ok(self.unfiltered()?.into_iter().chain(args.iter().chain(untracked).map(|&arg| arg.into())).collect())
     }
 
-    fn entries(&self, output: &[u8]) -> Vec<Entry> {
+    fn entries(&self, output: &[u8]) -> Result<Vec<Entry>> {
         let entry = |record: &[u8]| {
             let count = match record[0] {
                 b'1' => 9,
@@ -103,7 +104,37 @@ impl Repo {
             let is_submodule = count > 2 && fields.get(2)?.starts_with(b"S");
             Some(Entry { path: self.path(fields.last()?), staged, edited, index_id, is_submodule })
         };
-        records(output, 0).filter_map(entry).collect()
+        let mut entries: Vec<Entry> = records(output, 0).filter_map(entry).collect();
+        if entries.iter().any(|entry| entry.edited == b'M') && !self.unfiltered()?.is_empty() {
+            let untouched = self.untouched(
+                &entries
+                    .iter()
+                    .filter(|entry| entry.edited == b'M')
+                    .map(|entry| entry.path.as_path())
+                    .collect::<Vec<_>>(),
+            )?;
+            entries.iter_mut().filter(|entry| untouched.contains(&entry.path)).for_each(|entry| entry.edited = b'.');
+            entries.retain(|entry| entry.is_edited() || entry.is_staged());
+        }
+        Ok(entries)
+    }
+
+    /// The files that still have the change time which the index noted. With its filter switched off, git takes
+    /// such a file for edited whenever it has to compare the bytes.
+    fn untouched(&self, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
+        let listing = self.on_paths(["ls-files", "-z", "--debug"], paths)?.stdout()?;
+        let is_noted = |path: &&&Path| {
+            let noted =
+                path.symlink_metadata().map(|found| format!("\0  ctime: {}:{}\n", found.ctime(), found.ctime_nsec()));
+            noted.is_ok_and(|noted| {
+                !noted.ends_with(":0\n")
+                    && crate::text::contains(
+                        &listing,
+                        &[self.relative(path).as_os_str().as_encoded_bytes(), noted.as_bytes()].concat(),
+                    )
+            })
+        };
+        Ok(paths.iter().take(1000).filter(is_noted).map(|path| path.to_path_buf()).collect())
     }
 
     /// The output of a probe on the caller's pathspecs. If git rejects them, it will reject the real call too.
@@ -128,13 +159,13 @@ impl Repo {
     }
 
     pub fn status(&self, pathspecs: &[Arg], listing: Listing) -> Result<Vec<Entry>> {
-        Ok(self.entries(&self.on_pathspecs(self.status_args(listing)?.iter().map(String::as_str), pathspecs)?))
+        self.entries(&self.on_pathspecs(self.status_args(listing)?.iter().map(String::as_str), pathspecs)?)
     }
 
     /// The entries at or below `paths`, and untracked folders above them.
     pub fn status_of(&self, paths: &[&Path], listing: Listing) -> Result<Vec<Entry>> {
         let mut entries =
-            self.entries(&self.on_paths(self.status_args(listing)?.iter().map(String::as_str), paths)?.stdout()?);
+            self.entries(&self.on_paths(self.status_args(listing)?.iter().map(String::as_str), paths)?.stdout()?)?;
         let wanted: HashSet<&Path> = paths.iter().copied().collect();
         entries.retain(|entry| entry.is_untracked() || entry.path.ancestors().any(|path| wanted.contains(path)));
         Ok(entries)

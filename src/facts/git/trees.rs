@@ -56,8 +56,8 @@ impl Repo {
     }
 
     /// Whether git will refuse to remove this work tree without force.
-    pub fn looks_dirty(&self) -> Result<bool> {
-        let hides = self.switch("status.showuntrackedfiles")? == Some(false);
+    pub fn looks_dirty(&self, caller: &Repo) -> Result<bool> {
+        let hides = caller.switch("status.showuntrackedfiles")? == Some(false);
         Ok(!self.status(&[], if hides { Listing::Tracked } else { Listing::Folders })?.is_empty())
     }
 

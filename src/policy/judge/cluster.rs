@@ -25,7 +25,7 @@ pub(super) fn target(cluster: &Cluster) -> String {
 
 impl Scene<'_> {
     pub(super) fn which_cluster(&self, args: &Args) -> Result<Cluster> {
-        kube::cluster(args, self.context, &self.policy()?.local_contexts)
+        kube::cluster(args, self.context, self.earlier.context.as_ref(), &self.policy()?.local_contexts)
     }
 
     pub(super) fn cluster(&mut self, change: &Change) -> Result<()> {
@@ -110,7 +110,7 @@ impl Scene<'_> {
             .naming(objects.iter().map(name).chain(raw).chain(pruned).chain(nothing).map(|name| shorten(&name, 200)));
         finding.target = target(cluster);
         finding.bound.extend(objects.iter().filter_map(|object| object.metadata.uid.clone()));
-        let fed = (change.kind == Kind::Shell && change.args.has("--stdin") && !self.is_shim)
+        let fed = (change.kind == Kind::Shell && change.args.has("--stdin") && !change.args.has("--tty"))
             .then(|| self.context.stdin.clone());
         for source in kube::inputs(&change.args, self.context, FILES)?.iter().chain(&fed) {
             finding.inputs.extend(input::sample(source, self.context).map(|sample| sample.1));

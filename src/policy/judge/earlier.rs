@@ -1,13 +1,14 @@
 //! What earlier commands on the same line will have done by the time a later one runs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::call::Context;
+use crate::call::{Arg, Call, Context};
 use crate::facts::git::status::{Entry, Listing};
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
 use crate::failure::Result;
+use crate::text::listed;
 use crate::tools::Effect;
 use crate::tools::git::{At, Change, Covers, Save, Store};
 
@@ -22,6 +23,8 @@ pub struct Earlier {
     /// A stash was brought back, so none of the line's stashes counts any more.
     unstashed: bool,
     moves: Vec<(PathBuf, PathBuf)>,
+    /// The kubeconfig context that the line has switched to.
+    pub context: Option<Arg>,
 }
 
 /// The paths that the line puts into each store.
@@ -44,6 +47,9 @@ impl Earlier {
     pub fn note(&mut self, effect: &Effect, context: &Context) -> bool {
         match effect {
             Effect::Git(at, Change::Save(save)) if git::is_known(at) => self.saves.push((at.clone(), save.clone())),
+            Effect::Git(at, Change::Either { commit, .. }) => {
+                return commit.iter().any(|change| self.note(&Effect::Git(at.clone(), change.clone()), context));
+            }
             Effect::Git(_, Change::Unstash) => self.unstashed = true,
             Effect::Move { from, to } => self.moves.extend(
                 context
@@ -99,14 +105,58 @@ impl Earlier {
 
     /// The commits in `repo` that the line gives a new name.
     pub fn named(&self, repo: &Repo) -> Result<Vec<String>> {
-        let names = self
-            .done()
-            .iter()
-            .filter_map(|(at, save)| if let Save::Ref(name) = save { Some((at, name)) } else { None });
-        let here = names.filter(|(at, _)| {
-            at.context.cwd.as_deref().is_some_and(|dir| places::physical(dir).starts_with(&repo.root))
-        });
-        here.filter_map(|(_, name)| repo.commit(name).transpose()).collect()
+        self.done_in(repo)
+            .filter_map(|save| {
+                if let Save::Ref { at, .. } | Save::Reach(at) = save { repo.commit(at).transpose() } else { None }
+            })
+            .collect()
+    }
+
+    fn done_in<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = &'a Save> {
+        let is_here =
+            |at: &At| at.context.cwd.as_deref().is_some_and(|dir| places::physical(dir).starts_with(&repo.root));
+        self.done().iter().filter(move |(at, _)| is_here(at)).map(|(_, save)| save)
+    }
+
+    /// The branch that HEAD will be on, and the refs that there will be.
+    pub fn refs(&self, repo: &Repo) -> Result<(Option<String>, BTreeMap<String, String>)> {
+        let (mut branch, mut refs) = (repo.symbolic("HEAD")?, repo.refs()?);
+        let mut previous = None;
+        for save in self.done_in(repo) {
+            match save {
+                Save::Ref { name, .. } => _ = refs.entry(name.text().into()).or_insert("HEAD".into()),
+                Save::Branch { name, is_new } => {
+                    let (name, full) = (name.text(), format!("refs/heads/{}", name.text()));
+                    let on_remote = refs
+                        .keys()
+                        .any(|known| known.starts_with("refs/remotes/") && known.ends_with(&format!("/{name}")));
+                    let next = match &*name {
+                        "-" if previous.is_some() => previous.take(),
+                        "-" => Some(repo.full_name("@{-1}")?.unwrap_or_default()),
+                        _ if *is_new || on_remote || refs.contains_key(&full) || name.contains('\0') => Some(full),
+                        _ => continue,
+                    };
+                    refs.extend(next.clone().filter(|next| !refs.contains_key(next)).map(|next| (next, "HEAD".into())));
+                    previous = std::mem::replace(&mut branch, next);
+                }
+                Save::Files { .. } | Save::Reach(_) => {}
+            }
+        }
+        Ok((branch, refs))
+    }
+
+    /// Takes note of a call that makes another kubeconfig context the current one.
+    pub fn note_context(&mut self, call: &Call) -> bool {
+        let position =
+            call.args().iter().position(|word| listed("use-context update-kubeconfig get-credentials", word.bytes()));
+        let named = match (call.program(), position) {
+            ("kubectl", Some(position)) => call.args().get(position + 1),
+            ("kubectx", _) if !call.args().is_empty() => call.args().first(),
+            ("aws" | "gcloud" | "az", Some(_)) => None,
+            _ => return false,
+        };
+        self.context = Some(named.filter(|_| self.branches.is_empty()).cloned().unwrap_or_else(Arg::unknown));
+        true
     }
 
     pub fn stored(&self) -> Result<Stored> {

@@ -6,7 +6,7 @@ use super::Scene;
 use crate::call::{Arg, Call, Context};
 use crate::facts::files::File;
 use crate::facts::git::discard::Discarded;
-use crate::facts::git::refs::Dropped;
+use crate::facts::git::refs::{Dropped, Tip};
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
 use crate::facts::survey::Target;
@@ -15,9 +15,18 @@ use crate::policy::builtin::Id;
 use crate::policy::finding::{Finding, RepoLoss, shown};
 use crate::tools::git::{At, Change, Covers, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
 
-/// With these back in the git directory, a merge that was aborted can go on.
-const MERGE_STATE: [&str; 6] =
-    ["MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+/// With these back in the git directory, a merge or a rebase that was aborted can go on.
+const MERGE_STATE: [&str; 9] = [
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "AUTO_MERGE",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "REBASE_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+];
 
 fn repo_loss(repo: &Repo) -> RepoLoss {
     RepoLoss { root: repo.root.clone(), git_dir: repo.git_dir.clone(), ..RepoLoss::default() }
@@ -50,8 +59,9 @@ impl Scene<'_> {
             _ => true,
         };
         if !git::is_known(at) {
-            // A shim whose directory is gone: git will not get far either.
-            return if is_destructive(change) && !self.is_shim { self.unknown([self.call.rendered()]) } else { Ok(()) };
+            // A shim whose directory is gone: git will not get far either, unless it is told where to go.
+            let is_lost = self.is_shim && at.options.is_empty() && !self.call.args().iter().any(|word| word.is("-C"));
+            return if is_destructive(change) && !is_lost { self.unknown([self.call.rendered()]) } else { Ok(()) };
         }
         match needs_look.then(|| Repo::at(at)) {
             Some(Ok(Some(repo))) => self.in_repo(&repo, change),
@@ -103,7 +113,7 @@ impl Scene<'_> {
             Change::RemoveWorktree { name, forced } => self.remove_worktree(repo, name, *forced),
             Change::Submodules { paths, recursive, action } => {
                 repo.submodules(paths, *recursive)?.iter().try_for_each(|inner| match action {
-                    InSubmodule::Deinit { forced } if *forced || !inner.looks_dirty()? => {
+                    InSubmodule::Deinit { forced } if *forced || !inner.looks_dirty(repo)? => {
                         self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])
                     }
                     InSubmodule::Reset => {
@@ -115,7 +125,11 @@ impl Scene<'_> {
             Change::Sparse(kept) => self.lose_trees(repo, Id::GitRemoveTree, repo.outside_cone(kept)?),
             Change::Push(push) => self.push(repo, push),
             Change::Commit(commit) => self.commit(repo, commit),
-            Change::Merge(names) => self.merge(repo, names),
+            Change::Merge(names) if !repo.is_bare() => {
+                // A merge that fails tidies up by a stash and a hard reset.
+                self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[])?)?;
+                self.merge(repo, names)
+            }
             Change::Save(Save::Files { paths, .. }) if !repo.is_bare() => {
                 self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths)?)
             }
@@ -155,11 +169,19 @@ impl Scene<'_> {
             self.lose(repo, Id::GitDiscardEdits, Discarded { files: others, ..Discarded::default() })?;
         }
         self.lose(repo, id, discarded)?;
-        if discard.layers == Layers::Staged {
+        let is_rebase = discard.step.is_some_and(|names| names.starts_with("rebase"));
+        let destination = if is_rebase { Some(Arg::from("ORIG_HEAD")) } else { discard.source.clone() };
+        if let Some(to) =
+            destination.filter(|to| !to.is("HEAD") && discard.paths.is_empty() && !self.findings.is_empty())
+        {
+            self.keep_way_back(repo, &to, Vec::new())?;
+        }
+        if discard.layers == Layers::Staged || is_rebase {
             self.around
                 .around
                 .extend(MERGE_STATE.iter().map(|name| repo.git_dir.join(name)).filter(|path| path.exists()));
-        } else if discard.step.is_some_and(|names| names.starts_with("rebase")) && repo.symbolic("HEAD")?.is_none() {
+        }
+        if is_rebase && repo.symbolic("HEAD")?.is_none() {
             self.move_refs(repo, &[RefMove { name: "HEAD".into(), to: None }], id)?;
         }
         if discard.layers != Layers::Index && discard.submodules.or(repo.switch("submodule.recurse")?) == Some(true) {
@@ -176,7 +198,7 @@ impl Scene<'_> {
     fn lose(&mut self, repo: &Repo, id: Id, mut discarded: Discarded) -> Result<()> {
         if !discarded.is_empty() {
             let stored = self.earlier.stored()?;
-            discarded.files.retain(|file| id == Id::GitDropStash || !stored.holds(&file.path, false));
+            discarded.files.retain(|file| id == Id::GitDropStash || !stored.holds(&file.path, discarded.keeps_index));
             discarded.staged.retain(|path| !stored.holds(path, false));
         }
         self.around.around.extend(discarded.touched.iter().filter(|_| id != Id::GitUnstage).cloned());
@@ -204,8 +226,9 @@ impl Scene<'_> {
             );
             finding.loss.repos.push(RepoLoss { index: discarded.staged, ..repo_loss(repo) });
         }
+        let files = finding.loss.files.clone();
         self.report(finding)?;
-        self.protect(&paths)
+        self.protect_lost(files)
     }
 
     fn lose_trees(&mut self, repo: &Repo, id: Id, paths: Vec<PathBuf>) -> Result<()> {
@@ -258,21 +281,25 @@ impl Scene<'_> {
             if !committed.is_empty() && self.earlier.named(repo)?.is_empty() {
                 self.report(self.lenient(repo, id).losing(committed, Some(&repo.root)))?;
             }
-            if let Some(commit) = (!dropped.commits.is_empty() || !self.findings.is_empty())
-                .then(|| repo.commit(to))
-                .transpose()?
-                .flatten()
-            {
-                let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
-                self.around.around.extend(changed.iter().cloned());
-                self.around.repos.push(RepoLoss {
-                    index: changed.into_iter().collect(),
-                    tips: dropped.tips.clone(),
-                    ..repo_loss(repo)
-                });
+            if !dropped.commits.is_empty() || !self.findings.is_empty() {
+                self.keep_way_back(repo, to, dropped.tips.clone())?;
             }
         }
         if dropped.commits.is_empty() { Ok(()) } else { self.drop_commits(repo, id, dropped) }
+    }
+
+    /// Adds to the snapshot what it takes to come back from a checkout of `to`.
+    fn keep_way_back(&mut self, repo: &Repo, to: &Arg, tips: Vec<Tip>) -> Result<()> {
+        let Some(commit) = repo.commit(to)? else { return Ok(()) };
+        let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
+        self.around.around.extend(changed.iter().cloned().chain([repo.git_dir.join("HEAD")]));
+        self.around.repos.push(RepoLoss {
+            index: changed.into_iter().collect(),
+            tips,
+            destination: Some(commit),
+            ..repo_loss(repo)
+        });
+        Ok(())
     }
 
     fn drop_commits(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
@@ -300,7 +327,7 @@ impl Scene<'_> {
     fn remove_worktree(&mut self, repo: &Repo, name: &Arg, forced: bool) -> Result<()> {
         let Some(name) = name.known() else { return if forced { self.unknown([name.shown()]) } else { Ok(()) } };
         let Some(inner) = repo.worktree(name)?.as_deref().map(Repo::of).transpose()?.flatten() else { return Ok(()) };
-        if !forced && inner.looks_dirty()? {
+        if !forced && inner.looks_dirty(repo)? {
             return Ok(());
         }
         // Its index goes with it, so what is only staged there is lost too.

@@ -131,6 +131,7 @@ impl Judge {
         let changes = findings.iter().any(|finding| finding.rule.reach != super::rule::Reach::Read);
         self.parts.push(Part {
             call: call.clone(),
+            dir: context.cwd.clone(),
             findings: findings.into_iter().map(Rc::new).collect(),
             context: around.into(),
             changes,
@@ -147,9 +148,11 @@ impl Judge {
     pub fn call(&mut self, call: &Call) -> Result<()> {
         let (program, layers) = (call.program(), self.layers(&call.context));
         let is_named = layers.may_name(program, None);
+        self.forget_if(|earlier| earlier.note_context(call));
         if !is_named && !tools::knows(program) {
             self.parts.push(Part {
                 call: call.clone(),
+                dir: None,
                 findings: Vec::new(),
                 context: Rc::default(),
                 changes: false,

@@ -1,10 +1,11 @@
 //! Content that is guarded wherever it lies: what a policy protects, and what a recent refusal did.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Scene;
 use crate::approval::protected::Protected;
 use crate::facts::files::{self, File};
+use crate::facts::places;
 use crate::facts::survey::Surveyor;
 use crate::failure::Result;
 use crate::policy::builtin::Id;
@@ -13,33 +14,34 @@ use crate::policy::finding::Finding;
 impl Scene<'_> {
     /// Reports what is protected at or below `paths`, which are about to go.
     pub(super) fn protect(&mut self, paths: &[PathBuf]) -> Result<()> {
+        self.protect_among(|| files::all_below(paths), false)
+    }
+
+    /// The same for files that are known to be unsaved.
+    pub(super) fn protect_lost(&mut self, files: Vec<File>) -> Result<()> {
+        self.protect_among(|| Ok(files), true)
+    }
+
+    fn protect_among(&mut self, files: impl FnOnce() -> Result<Vec<File>>, are_unsaved: bool) -> Result<()> {
         let policy = self.policy()?;
         let held = if self.asks() { Protected::default() } else { Protected::load() };
         if policy.protected.is_empty() && held.is_empty() {
             return Ok(());
         }
-        let mut all = files::all_below(paths)?;
-        files::sort(&mut all);
+        let mut refused = files()?;
+        files::sort(&mut refused);
         let is_protected = |file: &mut File| {
-            let project = |path: &Path| crate::facts::places::work_tree(path).map(PathBuf::from);
-            !policy.protected.is_empty()
-                && policy.protected.covers(
-                    &file.path,
-                    self.places
-                        .workspace()
-                        .filter(|workspace| file.path.starts_with(workspace))
-                        .map(PathBuf::from)
-                        .or_else(|| project(&file.path))
-                        .as_deref(),
-                )
+            let workspace = self.places.workspace().filter(|workspace| file.path.starts_with(workspace));
+            policy.protected.covers(&file.path, workspace.or_else(|| places::work_tree(&file.path)))
         };
-        let protected: Vec<File> = all.extract_if(.., is_protected).collect();
-        all.retain(|file| held.holds(file.identity));
-        // Saving the content, as the refusal suggested, ends its protection.
-        let mut refused = Surveyor { places: &self.places, also_disposable: &|_| false, quick: false, unlinks: false }
-            .unsaved(all)?;
-        if !refused.is_empty() {
+        let protected: Vec<File> =
+            if policy.protected.is_empty() { Vec::new() } else { refused.extract_if(.., is_protected).collect() };
+        refused.retain(|file| held.holds(file));
+        if !refused.is_empty() && !are_unsaved {
+            // Saving the content ends its protection.
             let stored = self.earlier.stored()?;
+            refused = Surveyor { places: &self.places, also_disposable: &|_| false, quick: false, unlinks: false }
+                .unsaved(refused)?;
             refused.retain(|file| !stored.holds(&file.path, true));
         }
         for (id, files) in [(Id::PolicyProtectedPath, protected), (Id::RefusalHolds, refused)] {

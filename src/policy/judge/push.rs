@@ -21,7 +21,7 @@ impl Scene<'_> {
         if !unknown.is_empty() {
             return self.unknown(unknown);
         }
-        let landing = repo.landing(push)?;
+        let landing = repo.landing(push, self.earlier.refs(repo)?)?;
         if landing.path.as_ref().is_some_and(|path| self.places.is_temp(path)) && self.places.is_temp(&repo.root) {
             return Ok(());
         }
@@ -65,7 +65,8 @@ impl Scene<'_> {
     fn push_rule(&self, landing: &Landing, update: &Update, is_theirs: bool) -> Result<Id> {
         let branch = update.name.strip_prefix("refs/heads/");
         let extra = &self.policy()?.protected_branches;
-        let is_protected = branch.is_some_and(|name| listed(PROTECTED, name) || matches_any(extra, name))
+        let is_protected = branch
+            .is_some_and(|name| listed(PROTECTED, name) || name.contains('\0') || matches_any(extra, name))
             || landing.head.as_ref() == Some(&update.name);
         Ok(match update.force {
             _ if landing.sweeps => Id::PushMirror,

@@ -55,8 +55,11 @@ impl Scene<'_> {
             return Ok(Vec::new());
         }
         // With a slash at its end, a link stands for the directory that it points to.
-        let path =
-            if arg.bytes().ends_with(b"/") && path.is_dir() { places::physical(path) } else { places::entry(&bare) };
+        let path = if arg.bytes().ends_with(b"/") && path.is_dir() && !places::is_system(&bare) {
+            places::physical(path)
+        } else {
+            places::entry(&bare)
+        };
         Ok(self.earlier.moved_into(&path).into_iter().chain([path]).filter_map(Target::at).collect())
     }
 

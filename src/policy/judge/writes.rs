@@ -21,9 +21,8 @@ const RAW_DEVICES: &str = "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/
 #[derive(Debug)]
 pub struct Edit {
     pub path: Arg,
-    /// The text that is replaced. `None`: the whole file.
-    pub old: Option<String>,
-    pub new: String,
+    /// Each text and what replaces it, in order. `None` stands for the whole file.
+    pub changes: Vec<(Option<String>, String)>,
 }
 
 impl Scene<'_> {
@@ -38,7 +37,7 @@ impl Scene<'_> {
         }
         let Some((given, path)) = given.zip(path) else { return Ok(()) };
         let own = Own::find(crate::tools::CORE.iter().any(|name| given.ends_with(name)));
-        if own.holds(&path) || own.holds(&places::entry(&given)) || own::is_hook_settings(&path) {
+        if own.holds(&path) || own.holds(&places::entry(&given)) || own::decides_hook(&given) {
             return self.report(Finding::from(Id::AskfirstEdit).naming([shown(&path)]));
         }
         let Some(file) = File::at(&path).filter(|file| truncates && file.size > 0) else { return Ok(()) };
@@ -72,16 +71,19 @@ impl Scene<'_> {
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
             .unwrap_or_default();
         // An edit of part of a line counts as the whole line that results.
-        let (before, after) = match &edit.old {
-            None => (current, edit.new.clone()),
-            Some(old) if !old.is_empty() && current.contains(old) => (current.clone(), current.replace(old, &edit.new)),
-            Some(old) => (old.clone(), edit.new.clone()),
-        };
+        let (mut before, mut after) = (current.clone(), current);
+        for (old, new) in &edit.changes {
+            match old {
+                None => after = new.clone(),
+                Some(old) if !old.is_empty() && after.contains(old) => after = after.replace(old, new),
+                Some(old) => (before, after) = (format!("{before}\n{old}"), format!("{after}\n{new}")),
+            }
+        }
         let calls = |text: &str| text.matches(" hook ").count().min(text.matches("askfirst").count());
         let is_settings = path.extension().is_some_and(|extension| extension == "json")
             && path.parent().is_some_and(|dir| dir.ends_with(".claude"));
         let disables = is_settings && after.contains("disableAllHooks") && !before.contains("disableAllHooks");
-        let unhooks = own::is_hook_settings(&path)
+        let unhooks = own::is_hook_settings(&given)
             && (calls(&after) < calls(&before)
                 || before.contains("\"matcher\"") && hook_entries(&before) != hook_entries(&after));
         let own = Own::find(true);

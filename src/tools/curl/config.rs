@@ -1,12 +1,12 @@
 //! Everything that curl reads as options, in order: .curlrc, the command line, and each `-K` file where it is named.
 
-use super::options::OPTIONS;
+use super::options::{LATER, OPTIONS};
 use crate::call::{Arg, Call, Context, Input};
 use crate::tools::flags::{Flag, Habit, Syntax};
 use crate::tools::{World, input};
 
 const SYNTAX: Syntax =
-    Syntax { options: &[OPTIONS], habits: &[Habit::Abbreviates, Habit::Negates, Habit::IgnoresCase] };
+    Syntax { options: &[OPTIONS, LATER], habits: &[Habit::Abbreviates, Habit::Negates, Habit::IgnoresCase] };
 const MOST_FILES: usize = 32;
 
 pub struct Options<'a> {

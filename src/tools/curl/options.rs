@@ -36,7 +36,10 @@ pub const OPTIONS: &str = "\
     -t|--telnet-option= --tftp-blksize= --tftp-no-options -z|--time-cond= --tls-max= --tls13-ciphers= \
     --tlsauthtype= --tlspassword= --tlsuser= -1|--tlsv1 --tlsv1.0 --tlsv1.1 --tlsv1.2 --tlsv1.3 --tr-encoding \
     --trace= --trace-ascii= --trace-time --unix-socket= -T|--upload-file= --url= --url-query= -B|--use-ascii \
-    -u|--user= -A|--user-agent= -v|--verbose -V|--version -w|--write-out= --xattr --krb4= --variable= \
+    -u|--user= -A|--user-agent= -v|--verbose -V|--version -w|--write-out= --xattr --krb4=";
+
+pub const LATER: &str = "\
+    --variable= \
     --haproxy-clientip= --ipfs-gateway= --trace-config= --ech= --ip-tos= --vlan-priority= --keepalive-cnt= \
     --upload-flags= --knownhosts= --ssl-sessions= --sigalgs= --parallel-max-host= --expand-url= --expand-request= \
     --expand-data= --expand-json= --expand-form= --expand-header= --expand-output= --expand-upload-file= \

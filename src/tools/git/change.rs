@@ -43,7 +43,7 @@ pub enum Change {
     Push(Push),
     Commit(Commit),
     Merge(Vec<Arg>),
-    /// Puts content where it survives, which matters to later commands on the same line.
+    /// Loses nothing, but matters to later commands on the same line.
     Save(Save),
     /// Brings a stash back, so that it no longer counts as saved.
     Unstash,
@@ -131,8 +131,18 @@ pub enum Save {
         reach: Covers,
         paths: Vec<Arg>,
     },
-    /// A new branch or tag at this commit.
-    Ref(Arg),
+    /// A new branch or tag, by its full name.
+    Ref {
+        name: Arg,
+        at: Arg,
+    },
+    /// A merge or a push puts this commit within reach of another ref.
+    Reach(Arg),
+    /// HEAD goes to this branch.
+    Branch {
+        name: Arg,
+        is_new: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 
 use super::options::*;
 use super::{At, Change, Commit, Covers, Discard, Expiry, InSubmodule, Layers, Push, RefMove, Save, Store};
-use crate::call::{Arg, Call};
+use crate::call::{Arg, Call, Context};
 use crate::text::listed;
 use crate::tools::flags::{Args, Habit, Syntax};
 use crate::tools::{Effect, Reading, World, input, script};
@@ -21,7 +21,10 @@ type Handler = fn(&Command) -> Changes;
 const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("reset", &[RESET, PATHS], reset),
     ("checkout", &[CHECKOUT, PATHS], checkout),
-    ("switch", &[SWITCH], |command| Some(switch(&command.args, command.args.operands.first()))),
+    ("switch", &[SWITCH], |command| {
+        (command.args.has_any("-b -B --detach --orphan") || !command.args.operands.is_empty())
+            .then(|| switch(&command.args, command.args.operands.first()))
+    }),
     ("restore", &[RESTORE, PATHS], restore),
     ("clean", &[CLEAN], clean),
     ("rm", &[RM, PATHS], remove),
@@ -52,6 +55,8 @@ const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("submodule", &[SUBMODULE], submodule),
     ("sparse-checkout", &[], sparse_checkout),
     ("push send-pack", &[PUSH], push),
+    ("subtree", &["-P|--prefix= -m|--message= -b|--branch="], subtree),
+    ("for-each-repo", &["--config="], |_| Some(Vec::new())),
     ("fetch", &[FETCH], fetch),
     ("commit", &[COMMIT, PATHS], commit),
     ("merge", &[MERGE, MERGING], |command| {
@@ -60,8 +65,16 @@ const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("pull", &[PULL, MERGING], pull),
     ("rebase", &[REBASE, MERGING], rebase),
     ("cherry-pick", &[PICK, MERGING], |command| {
-        abort(command, "CHERRY_PICK_HEAD")
-            .or_else(|| Some(command.args.operands.iter().cloned().map(Change::Bring).collect()))
+        abort(command, "CHERRY_PICK_HEAD").or_else(|| {
+            Some(
+                command
+                    .args
+                    .operands
+                    .iter()
+                    .map(|range| Change::Bring(range.text().rsplit("..").next().unwrap_or_default().into()))
+                    .collect(),
+            )
+        })
     }),
     ("revert", &[PICK, MERGING], |command| abort(command, "REVERT_HEAD").or(Some(Vec::new()))),
     ("am", &[MERGING], |command| abort(command, "rebase-apply").or(Some(Vec::new()))),
@@ -90,6 +103,11 @@ pub fn read(name: &str, words: &[Arg], at: &At, world: &dyn World) -> Option<Rea
             effects.extend(Call::new(command.into(), at.for_scripts()).map(Effect::Run));
             Some(Vec::new())
         }
+        ("for-each-repo", ..) => {
+            let inner = Syntax { options: tables, habits: &[Habit::StopsAtOperand] }.read(words).operands;
+            effects.push(Effect::Run(Call::of("git", inner, Context { cwd: None, ..at.context.clone() })));
+            Some(Vec::new())
+        }
         ("submodule", _, Some(rest)) => {
             let own = Syntax { options: &[SUBMODULE], habits: &[Habit::StopsAtOperand] }.read(rest);
             Some(vec![Change::Submodules {
@@ -98,7 +116,7 @@ pub fn read(name: &str, words: &[Arg], at: &At, world: &dyn World) -> Option<Rea
                 action: InSubmodule::Run(own.operands),
             }])
         }
-        _ if args.has_any("-h --help") => return Some(Reading::default()),
+        _ if args.has_any("-h --help") || is_rejected(name, &args) => return Some(Reading::default()),
         _ => {
             effects
                 .extend(args.values("--exec").filter(|_| name == "rebase").map(|text| script(text, at.for_scripts())));
@@ -109,6 +127,17 @@ pub fn read(name: &str, words: &[Arg], at: &At, world: &dyn World) -> Option<Rea
         effects.extend(changes.into_iter().map(|change| Effect::Git(at.clone(), change)).chain([Effect::Change]));
     }
     Some(Reading::new(effects, all))
+}
+
+fn is_rejected(name: &str, args: &Args) -> bool {
+    let has_paths = if name == "checkout-index" { !args.operands.is_empty() } else { !args.split().1.is_empty() };
+    let mode = args.last_of("--hard --soft --mixed --merge --keep").filter(|_| name == "reset");
+    let has = |names: &str| {
+        if names == "+" { has_paths } else { mode.map_or(args.has_any(names), |mode| listed(names, mode)) }
+    };
+    // An option that we do not know may have taken one of these words for its value.
+    !args.has_unknown
+        && EXCLUSIVE.iter().any(|(commands, first, second)| listed(commands, name) && has(first) && has(second))
 }
 
 /// The subcommand as the first operand, and its arguments.
@@ -164,6 +193,12 @@ fn discard(args: &Args, layers: Layers, source: Option<Arg>) -> Discard {
 fn reset(command: &Command) -> Changes {
     let args = &command.args;
     let target = args.split().0.first().cloned().unwrap_or_else(head);
+    if args.operands.len() > 1
+        && args.last_of("--hard --soft --mixed --merge --keep").is_some_and(|mode| mode != "--mixed")
+        && !args.has_unknown
+    {
+        return None;
+    }
     let loses = match args.last_of("--hard --soft --mixed --merge --keep") {
         Some("--soft") => return Some(Vec::new()),
         Some("--hard") => Change::Discard(discard(args, Layers::Both, Some(target.clone()))),
@@ -181,7 +216,12 @@ fn switch(args: &Args, start: Option<&Arg>) -> Vec<Change> {
         start => start.cloned().unwrap_or_else(head),
     };
     let is_switch = args.flags.iter().any(|flag| flag.is_spelled("-c") || flag.is_spelled("-C"));
-    let mut changes = Vec::new();
+    let created = args.value("-b").or(args.value("-B")).or(args.value("--orphan"));
+    let branch = created
+        .or(start)
+        .filter(|_| !args.has("--detach"))
+        .map(|name| Save::Branch { name: name.clone(), is_new: created.is_some() });
+    let mut changes = Vec::from_iter(branch.map(Change::Save));
     // `switch -c` from where we stand leaves the files alone, even with force.
     if args.has_any("--force --discard-changes") && (start.is_some() || !is_switch) {
         changes.push(Change::Discard(discard(args, Layers::Both, Some(target.clone()))));
@@ -206,7 +246,10 @@ fn checkout(command: &Command) -> Changes {
     let from = |source: Option<&Arg>, paths: &[Arg]| {
         let paths = command.paths(paths);
         match source {
+            _ if paths.is_empty() && args.has_any("--ours --theirs --overlay") => Vec::new(),
             _ if paths.is_empty() && !args.has("--patch") => switch(args, source),
+            _ if args.has_any("-b -B --detach") => Vec::new(),
+            Some(_) if args.has_any("--ours --theirs --merge") => Vec::new(),
             Some(source) => vec![take_paths(args, Layers::Both, Some(source.clone()), paths, true)],
             None => vec![take_paths(args, Layers::Files, None, paths, true)],
         }
@@ -221,6 +264,7 @@ fn checkout(command: &Command) -> Changes {
                 path: from(None, &args.operands),
             }]
         }
+        ([_, _, ..], _) => Vec::new(),
         (before, paths) => from(before.first(), paths),
     })
 }
@@ -252,10 +296,11 @@ fn clean(command: &Command) -> Changes {
 fn remove(command: &Command) -> Changes {
     let args = &command.args;
     let paths = command.paths(&args.operands);
-    let change = match (args.has("--force") && !paths.is_empty(), args.has("--cached")) {
-        (false, _) => return (!args.has("--dry-run")).then(Vec::new),
-        (true, true) => Change::Discard(Discard { paths, ..discard(args, Layers::Index, Some(head())) }),
-        (true, false) => Change::Overwrite { paths, from: Vec::new() },
+    let change = match args.has("--force") && !args.has("--cached") {
+        _ if paths.is_empty() => return None,
+        true => Change::Overwrite { paths, from: Vec::new() },
+        // Without force git keeps edited files, but not the staged version of one that is gone.
+        false => Change::Discard(Discard { paths, ..discard(args, Layers::Index, Some(head())) }),
     };
     command.unless("--dry-run", change)
 }
@@ -287,7 +332,7 @@ fn read_tree(command: &Command) -> Changes {
     let args = &command.args;
     let layers = match (args.has("-u"), args.has("--reset")) {
         (true, true) => Layers::Both,
-        (true, false) if args.operands.len() == 1 && !args.has("--prefix") => Layers::Staged,
+        (true, false) if args.operands.len() == 1 && args.has("-m") => Layers::Staged,
         _ => return Some(Vec::new()),
     };
     command.unless(
@@ -312,6 +357,13 @@ fn checkout_index(command: &Command) -> Changes {
 fn stash(command: &Command) -> Changes {
     let args = &command.args;
     let paths = match args.split().0.first().map(Arg::bytes) {
+        // With an option before it, the word is no subcommand, and these two take hardly any after it.
+        Some(word @ (b"drop" | b"clear"))
+            if args.flags.iter().any(|flag| flag.after == 1 || word == b"clear" || flag.name != "--quiet")
+                && !args.has_unknown =>
+        {
+            return None;
+        }
         Some(b"list" | b"show") => return None,
         Some(b"drop") => {
             return Some(vec![Change::DropStash(Some(args.operands.get(1).cloned().unwrap_or("0".into())))]);
@@ -364,7 +416,7 @@ fn name_refs(args: &Args, prefix: &str, deletes: bool, forced: bool) -> Changes 
             args.operands.iter().map(|name| RefMove { name: prefixed(prefix, name), to: None }).collect(),
         ),
         (false, true) => Change::MoveRefs(vec![RefMove { name: prefixed(prefix, name), to: Some(start) }]),
-        (false, false) => Change::Save(Save::Ref(start)),
+        (false, false) => Change::Save(Save::Ref { name: prefixed(prefix, name), at: start }),
     }])
 }
 
@@ -471,7 +523,27 @@ fn push(command: &Command) -> Changes {
         tags: args.has("--tags"),
         follow_tags: args.switch("--follow-tags"),
     };
-    command.unless("--dry-run", Change::Push(push))
+    let sources = push
+        .refspecs
+        .iter()
+        .filter_map(|refspec| refspec.text().trim_start_matches('+').split(':').next().map(Arg::from));
+    let sent: Vec<Arg> =
+        if push.refspecs.is_empty() { vec![head()] } else { sources.filter(|_| !push.delete).collect() };
+    (!args.has("--dry-run")).then(|| {
+        [Change::Push(push)]
+            .into_iter()
+            .chain(sent.into_iter().map(|source| Change::Save(Save::Reach(source))))
+            .collect()
+    })
+}
+
+fn subtree(command: &Command) -> Changes {
+    let [verb, remote, target] = &command.args.operands[..] else { return Some(Vec::new()) };
+    let refspec = if target.bytes().contains(&b':') { target.clone() } else { prefixed("HEAD:", target) };
+    Some(Vec::from_iter(
+        verb.is("push")
+            .then(|| Change::Push(Push { remote: Some(remote.clone()), refspecs: vec![refspec], ..Push::default() })),
+    ))
 }
 
 /// A forced fetch straight into a local branch moves it, as far as we know, to what was last fetched.
@@ -514,7 +586,8 @@ fn abort(command: &Command, marker: &'static str) -> Changes {
 
 fn merge(commits: &[Arg]) -> Vec<Change> {
     let commits = if commits.is_empty() { vec!["@{upstream}".into()] } else { commits.to_vec() };
-    commits.iter().cloned().map(Change::Bring).chain([Change::Merge(commits.clone())]).collect()
+    let kept = commits.iter().map(|commit| Change::Save(Save::Reach(commit.clone())));
+    commits.iter().cloned().map(Change::Bring).chain([Change::Merge(commits.clone())]).chain(kept).collect()
 }
 
 /// What a pull brings is known only as of the last fetch.
@@ -529,8 +602,10 @@ fn pull(command: &Command) -> Changes {
 }
 
 fn rebase(command: &Command) -> Changes {
-    let onto = command.args.value("--onto").or(command.args.operands.first());
-    abort(command, "rebase-merge rebase-apply").or_else(|| Some(onto.cloned().map(Change::Bring).into_iter().collect()))
+    let args = &command.args;
+    let upstream = (args.operands.is_empty() && !args.has_any("--continue --quit")).then(|| Arg::from("@{upstream}"));
+    let commits = args.value("--onto").into_iter().chain(&args.operands).cloned().chain(upstream);
+    abort(command, "rebase-merge rebase-apply").or_else(|| Some(commits.map(Change::Bring).collect()))
 }
 
 fn config(command: &Command) -> Changes {

@@ -67,3 +67,20 @@ pub const MERGE: &str = "-m|--message= -F|--file= --into-name=";
 pub const PULL: &str = "-r|--rebase=? --depth= --upload-pack= -o|--server-option= --dry-run";
 pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=?";
 pub const PICK: &str = "-m|--mainline= -s|--signoff --empty=";
+
+/// Options that git will not take together, so that the command does nothing. `+` stands for paths after `--`, or
+/// for any operand where the command takes no commit.
+pub const EXCLUSIVE: &[(&str, &str, &str)] = &[
+    ("reset", "--hard --merge --keep", "+"),
+    ("checkout switch", "--detach", "-b -B --orphan"),
+    ("checkout switch", "-b", "-B --orphan"),
+    ("checkout switch", "--force --discard-changes", "--merge"),
+    ("checkout", "-b -B --detach --orphan", "+"),
+    ("checkout restore", "--ours --theirs", "--source --staged --force"),
+    ("clean", "-x", "-X"),
+    ("read-tree", "-m", "--reset --prefix"),
+    ("checkout-index", "--all --stdin", "+"),
+    ("branch", "--delete -D", "--move -M --copy -C"),
+    ("branch", "--move -M", "--copy -C"),
+    ("tag", "--delete", "--force"),
+];

@@ -25,6 +25,8 @@ pub enum Kind {
     Exec,
     Shell,
     Copy,
+    /// Changes the kubeconfig.
+    Configure,
 }
 
 /// The first entry whose words fit decides. A verb that is missing here is a plugin.
@@ -35,6 +37,7 @@ const VERBS: &[(&str, &str, Kind)] = &[
     ("apply", "view-last-applied", Kind::Read),
     ("auth", "reconcile", Kind::Edit),
     ("create", "token", Kind::Read),
+    ("config", "use* set* unset delete-* rename-*", Kind::Configure),
     ("rollout set certificate", "*", Kind::Edit),
     ("cordon", "", Kind::Protect),
     ("uncordon", "", Kind::Resume),
@@ -141,6 +144,7 @@ fn effects(call: &Call, args: &Args<'static>, length: usize, kind: Kind) -> Vec<
             _ => vec![change(Kind::Edit)],
         },
         Kind::Read => Vec::new(),
+        Kind::Configure => vec![Effect::Change],
         _ if is_dry || only_lists || args.has("--local") => Vec::new(),
         _ if verb[0].is("attach") => Vec::from_iter(args.has("--stdin").then(|| change(Kind::Shell))),
         kind => vec![change(kind)],
