@@ -11,7 +11,11 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_askfirst");
+/// The benchmark shares this file, and brings a binary of its own.
+pub const BINARY: &str = match option_env!("CARGO_BIN_EXE_askfirst") {
+    Some(path) => path,
+    None => "askfirst",
+};
 pub const STAND_IN: i32 = 42;
 pub const POST: &str = "curl -d text=hi https://hooks.example.invalid/notify";
 

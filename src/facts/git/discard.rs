@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::status::Indexed;
+use super::status::{Indexed, Listing};
 use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::disposable;
@@ -40,6 +40,16 @@ impl Repo {
             .collect())
     }
 
+    /// Whether each of `pathspecs` matches something in the index or in `tree`.
+    fn knows_all(&self, pathspecs: &[Arg], tree: Option<&str>) -> Result<bool> {
+        let with_tree = tree.map(|tree| format!("--with-tree={tree}"));
+        Ok(self
+            .with_pathspecs(["ls-files", "--error-unmatch"].into_iter().chain(with_tree.as_deref()), pathspecs)?
+            .run()?
+            .code
+            != 1)
+    }
+
     /// The files that must go before git can write one at `path`.
     fn in_the_way(&self, path: &Path, found: &mut Vec<File>) -> Result<()> {
         let above: Vec<&Path> = path.ancestors().skip(1).take_while(|dir| *dir != self.root).collect();
@@ -64,7 +74,7 @@ impl Repo {
         if self.is_bare() || !in_progress {
             return Ok(Discarded::default());
         }
-        let mut differences = Vec::new();
+        let (mut differences, mut source_tree) = (Vec::new(), discard.source.as_ref().map(|_| "HEAD".to_owned()));
         if let Some(source) = discard.source.as_ref().filter(|source| !source.is("HEAD") && source.known().is_some()) {
             // git stops at a source that it cannot find.
             let commit = self.commit(source)?;
@@ -72,6 +82,7 @@ impl Repo {
                 return Ok(Discarded::default());
             };
             differences = self.against_index(&tree, &discard.paths)?;
+            source_tree = Some(tree);
         }
         let (mut entries, hidden) = self.status_and_hidden(&discard.paths)?;
         if discard.source.as_ref().is_some_and(|source| source.is("HEAD")) {
@@ -81,6 +92,7 @@ impl Repo {
         }
         let spared: HashSet<&PathBuf> =
             differences.iter().filter(|(letter, _)| *letter == b'A' && discard.overlay).map(|found| &found.1).collect();
+        let is_announced = entries.iter().any(|entry| entry.edited == b'A');
         entries.retain(|entry| {
             // Unless it is told how, git leaves a conflict alone.
             let is_left = entry.is_conflicted() && discard.source.is_none() && discard.step.is_none();
@@ -89,7 +101,9 @@ impl Repo {
         });
 
         // `reset --merge` stops rather than overwrite an edit that is not staged.
-        if discard.layers == Layers::Staged && entries.iter().any(|entry| entry.edited == b'M') {
+        if discard.layers == Layers::Staged
+            && (entries.iter().any(|entry| entry.edited == b'M') || (is_announced && discard.step.is_none()))
+        {
             return Ok(Discarded::default());
         }
         let (writes_files, writes_index) = (discard.layers != Layers::Index, discard.layers != Layers::Files);
@@ -106,6 +120,14 @@ impl Repo {
                 .filter(|_| writes_files && discard.layers != Layers::Staged)
                 .filter_map(|entry| File::at(&entry.path)),
         );
+
+        if !found.is_empty()
+            && discard.needs_every_path
+            && !discard.paths.is_empty()
+            && !self.knows_all(&discard.paths, source_tree.as_deref())?
+        {
+            return Ok(Discarded::default());
+        }
 
         let overwritten: HashSet<&PathBuf> = entries.iter().filter(|_| writes_index).map(|entry| &entry.path).collect();
         let survives = |entry: &Indexed| !overwritten.contains(&entry.path);
@@ -146,15 +168,25 @@ impl Repo {
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
     }
 
-    /// What a stash destroys without keeping it: edits that are assumed away, and a directory in a tracked file's place.
+    /// What a stash destroys without keeping it: a directory in a tracked file's place, or the reverse.
     pub fn lost_by_stash(&self, pathspecs: &[Arg]) -> Result<Discarded> {
-        let (entries, hidden) = self.status_and_hidden(pathspecs)?;
-        let mut found: Vec<File> =
-            hidden.iter().filter(|_| !entries.is_empty()).filter_map(|entry| File::at(&entry.path)).collect();
-        for entry in entries.iter().filter(|entry| entry.edited == b'D' && !entry.is_submodule) {
+        let (entries, mut found) = (self.status(pathspecs, Listing::Tracked)?, Vec::new());
+        // git cannot stash a file that was only announced by `add -N`, and stops.
+        let stops = entries.iter().any(|entry| entry.edited == b'A');
+        for entry in entries.iter().filter(|entry| !stops && entry.edited == b'D' && !entry.is_submodule) {
             self.in_the_way(&entry.path, &mut found)?;
         }
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
+    }
+
+    /// The edits that git does not see, because the files are assumed unchanged.
+    pub fn overlooked(&self, pathspecs: &[Arg]) -> Result<Discarded> {
+        let hidden = self
+            .index(pathspecs)?
+            .into_iter()
+            .filter(|entry| entry.tag == b'h')
+            .filter_map(|entry| File::at(&entry.path));
+        Ok(Discarded { files: self.unsaved(hidden.collect(), &|_| true)?, ..Discarded::default() })
     }
 
     /// What `git mv -f` of `from` overwrites at `to`.

@@ -42,6 +42,7 @@ fn is_destructive(change: &Change) -> bool {
         Change::Submodules { action, .. } => !matches!(action, InSubmodule::Run(_)),
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
         Change::Bring(_)
+        | Change::Overlook(_)
         | Change::Sparse(_)
         | Change::Commit(_)
         | Change::Merge(_)
@@ -88,7 +89,17 @@ impl Scene<'_> {
             {
                 self.lose_trees(repo, Id::GitClean, repo.cleaned(options, paths)?)
             }
+            Change::IfAt { name, expected, changes }
+                if expected.known().is_none()
+                    || name.known().is_none()
+                    || repo.commit(name)? == repo.commit(expected)? =>
+            {
+                changes.iter().try_for_each(|change| self.in_repo(repo, change))
+            }
             Change::Overwrite { paths, from } => self.overwrite(repo, paths, from),
+            Change::Overlook(paths) if !repo.is_bare() => {
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)
+            }
             Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
             Change::DropStash(which) => {
                 let stashed: Vec<File> =
@@ -128,6 +139,7 @@ impl Scene<'_> {
             Change::Merge(names) if !repo.is_bare() => {
                 // A merge that fails tidies up by a stash and a hard reset.
                 self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[])?)?;
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[])?)?;
                 self.merge(repo, names)
             }
             Change::Save(Save::Files { paths, .. }) if !repo.is_bare() => {

@@ -13,6 +13,12 @@ pub enum Change {
         commit: Vec<Change>,
         path: Vec<Change>,
     },
+    /// git goes ahead only if the ref `name` is at `expected`.
+    IfAt {
+        name: Arg,
+        expected: Arg,
+        changes: Vec<Change>,
+    },
     /// The options of `git clean` that choose files, and whether it was told to go ahead.
     Clean {
         options: Vec<Arg>,
@@ -24,6 +30,8 @@ pub enum Change {
         paths: Vec<Arg>,
         from: Vec<Arg>,
     },
+    /// Overwrites or removes the files at these paths that git takes for unedited.
+    Overlook(Vec<Arg>),
     MoveRefs(Vec<RefMove>),
     /// `None` drops them all.
     DropStash(Option<Arg>),
@@ -68,6 +76,8 @@ pub struct Discard {
     pub source: Option<Arg>,
     /// Files that the source lacks are left alone.
     pub overlay: bool,
+    /// git does nothing if one of the paths matches no file that it knows.
+    pub needs_every_path: bool,
     /// `None`: as `submodule.recurse` says.
     pub submodules: Option<bool>,
     /// A step in resolving a conflict, which needs one of these names in the git directory.

@@ -21,10 +21,7 @@ type Handler = fn(&Command) -> Changes;
 const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("reset", &[RESET, PATHS], reset),
     ("checkout", &[CHECKOUT, PATHS], checkout),
-    ("switch", &[SWITCH], |command| {
-        (command.args.has_any("-b -B --detach --orphan") || !command.args.operands.is_empty())
-            .then(|| switch(&command.args, command.args.operands.first()))
-    }),
+    ("switch", &[SWITCH], |command| Some(switch(&command.args, command.args.operands.first(), false))),
     ("restore", &[RESTORE, PATHS], restore),
     ("clean", &[CLEAN], clean),
     ("rm", &[RM, PATHS], remove),
@@ -210,20 +207,19 @@ fn reset(command: &Command) -> Changes {
     Some([loses].into_iter().chain(moves).collect())
 }
 
-fn switch(args: &Args, start: Option<&Arg>) -> Vec<Change> {
+fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change> {
     let target = match start {
         Some(start) if start.is("-") => "@{-1}".into(),
         start => start.cloned().unwrap_or_else(head),
     };
-    let is_switch = args.flags.iter().any(|flag| flag.is_spelled("-c") || flag.is_spelled("-C"));
     let created = args.value("-b").or(args.value("-B")).or(args.value("--orphan"));
     let branch = created
         .or(start)
         .filter(|_| !args.has("--detach"))
         .map(|name| Save::Branch { name: name.clone(), is_new: created.is_some() });
     let mut changes = Vec::from_iter(branch.map(Change::Save));
-    // `switch -c` from where we stand leaves the files alone, even with force.
-    if args.has_any("--force --discard-changes") && (start.is_some() || !is_switch) {
+    // `switch` from where we stand leaves the files alone, even with force.
+    if args.has_any("--force --discard-changes") && (start.is_some() || is_checkout) {
         changes.push(Change::Discard(discard(args, Layers::Both, Some(target.clone()))));
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(Change::Bring(target.clone()));
@@ -238,7 +234,13 @@ fn switch(args: &Args, start: Option<&Arg>) -> Vec<Change> {
 fn take_paths(args: &Args, layers: Layers, source: Option<Arg>, paths: Vec<Arg>, overlay: bool) -> Change {
     let step = (args.has_any("--ours --theirs --merge") || args.value("--conflict").is_some()).then_some("index");
     let overlay = args.switch("--overlay").unwrap_or(overlay);
-    Change::Discard(Discard { paths, overlay, step, ..discard(args, layers, source) })
+    Change::Discard(Discard {
+        paths,
+        overlay,
+        step,
+        needs_every_path: !args.has("--patch"),
+        ..discard(args, layers, source)
+    })
 }
 
 fn checkout(command: &Command) -> Changes {
@@ -247,7 +249,7 @@ fn checkout(command: &Command) -> Changes {
         let paths = command.paths(paths);
         match source {
             _ if paths.is_empty() && args.has_any("--ours --theirs --overlay") => Vec::new(),
-            _ if paths.is_empty() && !args.has("--patch") => switch(args, source),
+            _ if paths.is_empty() && !args.has("--patch") => switch(args, source, true),
             _ if args.has_any("-b -B --detach") => Vec::new(),
             Some(_) if args.has_any("--ours --theirs --merge") => Vec::new(),
             Some(source) => vec![take_paths(args, Layers::Both, Some(source.clone()), paths, true)],
@@ -296,13 +298,14 @@ fn clean(command: &Command) -> Changes {
 fn remove(command: &Command) -> Changes {
     let args = &command.args;
     let paths = command.paths(&args.operands);
-    let change = match args.has("--force") && !args.has("--cached") {
-        _ if paths.is_empty() => return None,
-        true => Change::Overwrite { paths, from: Vec::new() },
-        // Without force git keeps edited files, but not the staged version of one that is gone.
-        false => Change::Discard(Discard { paths, ..discard(args, Layers::Index, Some(head())) }),
-    };
-    command.unless("--dry-run", change)
+    // Without force git keeps the edits that it sees, but not the staged version of a file that is gone.
+    let unstage = Change::Discard(Discard { paths: paths.clone(), ..discard(args, Layers::Index, Some(head())) });
+    Some(match (args.has("--cached"), args.has("--force")) {
+        _ if paths.is_empty() || args.has("--dry-run") => return None,
+        (true, _) => vec![unstage],
+        (false, false) => vec![unstage, Change::Overlook(paths)],
+        (false, true) => vec![Change::Overwrite { paths, from: Vec::new() }],
+    })
 }
 
 fn rename(command: &Command) -> Changes {
@@ -351,7 +354,9 @@ fn checkout_index(command: &Command) -> Changes {
         Some(_) => command.lines(&"-".into(), args.has("-z")),
         None => args.operands.clone(),
     };
-    Some(Vec::from_iter((!paths.is_empty()).then(|| take_paths(args, Layers::Files, None, paths, true))))
+    Some(Vec::from_iter(
+        (!paths.is_empty()).then(|| Change::Discard(Discard { paths, ..discard(args, Layers::Files, None) })),
+    ))
 }
 
 fn stash(command: &Command) -> Changes {
@@ -379,10 +384,9 @@ fn stash(command: &Command) -> Changes {
     let reaches =
         [("--all", Covers::Ignored), ("--include-untracked", Covers::Untracked), ("--staged", Covers::Staged)];
     let reach = reaches.into_iter().find(|entry| args.has(entry.0)).map_or(Covers::Tracked, |entry| entry.1);
-    Some(Vec::from_iter(
-        (!args.has("--patch"))
-            .then(|| Change::Save(Save::Files { into: Store::Stash, reach, paths: command.paths(paths) })),
-    ))
+    let paths = command.paths(paths);
+    let changes = [Change::Overlook(paths.clone()), Change::Save(Save::Files { into: Store::Stash, reach, paths })];
+    Some(if args.has("--patch") { Vec::new() } else { changes.into() })
 }
 
 fn branch(command: &Command) -> Changes {
@@ -442,7 +446,11 @@ fn update_ref(command: &Command) -> Changes {
     let stash =
         moves.iter().any(|moved| moved.name.is("refs/stash") && moved.to.is_none()).then_some(Change::DropStash(None));
     moves.retain(|moved| !moved.name.is("refs/stash"));
-    Some(stash.into_iter().chain([Change::MoveRefs(moves)]).collect())
+    let changes = stash.into_iter().chain([Change::MoveRefs(moves)]).collect();
+    Some(match (args.operands.first(), value(args.operands.get(if args.has("-d") { 1 } else { 2 }))) {
+        (Some(name), Some(expected)) => vec![Change::IfAt { name: name.clone(), expected, changes }],
+        _ => changes,
+    })
 }
 
 fn reflog(command: &Command) -> Changes {
