@@ -121,7 +121,9 @@ pub fn wired(agent: Agent, settings: &Value) -> Vec<Vec<String>> {
 fn strip(settings: &mut Value) {
     let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return };
     let keeps = |list: &mut Vec<Value>, keep: &dyn Fn(&mut Value) -> bool| {
-        list.is_empty() || (list.retain_mut(keep), !list.is_empty()).1
+        let was_empty = list.is_empty();
+        list.retain_mut(keep);
+        was_empty || !list.is_empty()
     };
     let is_foreign = |hook: &mut Value| our_command(hook).is_none();
     let keeps_entry = |entry: &mut Value| {

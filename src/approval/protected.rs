@@ -13,6 +13,9 @@ use crate::text::units::{Span, Time};
 pub const FOLDER: &str = "protected";
 pub const LASTS: Span = Span::minutes(60);
 
+/// More files than this are known by their identity alone.
+const MOST_BY_PATH: usize = 10_000;
+
 type Key = [u8; 24];
 
 /// The first line of a file. Sorted keys follow it, so that a long list is searched without being parsed.
@@ -63,7 +66,9 @@ impl Protected {
 /// Protects what the refused `case` would have lost. A refusal that only repeats another adds no time to it.
 pub fn add(case: &Case, name: &str) {
     let findings = case.findings().into_iter().filter(|finding| finding.rule.id != Id::RefusalHolds.rule().id);
-    let mut keys: Vec<Key> = findings.flat_map(|finding| &finding.loss.files).flat_map(keys).collect();
+    let files: Vec<&File> = findings.flat_map(|finding| &finding.loss.files).collect();
+    let kinds = if files.len() > MOST_BY_PATH { 1 } else { 2 };
+    let mut keys: Vec<Key> = files.into_iter().flat_map(|file| keys(file).into_iter().take(kinds)).collect();
     keys.sort_unstable();
     if let Some(folder) = (!keys.is_empty()).then(|| state::folder(FOLDER).ok()).flatten() {
         let _ = state::replace(

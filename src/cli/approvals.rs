@@ -78,7 +78,7 @@ pub fn approve(id: Option<&str>) -> Outcome {
             Some(true) => {
                 answered(request, Said::Approved, None)?;
                 filed.approve(user_name(), lasts)?;
-                println!("Approved. That exact call can run once in the next {lasts}; have the agent try again.");
+                println!("Approved. That exact call can run once in the next {lasts}.\nHave the agent try again.");
             }
             Some(false) => {
                 answered(request, Said::Rejected, Some("left open".into()))?;

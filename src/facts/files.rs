@@ -1,6 +1,6 @@
 //! Files with content, and the walk that finds them.
 
-use std::fs::Metadata;
+use std::fs::{DirEntry, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::failure::{Failure, Result};
 
 const MOST_FILES: usize = 2_000_000;
+const OPEN_DIRECTORIES: usize = 32;
 
 /// The same file under any name. The time of birth tells it from a later file that reuses the inode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,21 +71,45 @@ pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> 
     let Some(metadata) = present(root.symlink_metadata(), root)? else { return Ok(()) };
     files.extend(File::new(root.into(), &metadata));
     let mut pending = Vec::from_iter(metadata.is_dir().then(|| root.to_owned()));
-    while let Some(dir) = pending.pop() {
-        for entry in present(dir.read_dir(), &dir)?.into_iter().flatten() {
-            let Some(entry) = present(entry, &dir)? else { continue };
-            let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.extend(enter(&path).then_some(path));
-            } else if let Some(metadata) = present(entry.metadata(), &path)? {
-                files.extend(File::new(path, &metadata));
+    while !pending.is_empty() {
+        // An entry keeps its directory open, so they are taken a few directories at a time.
+        let mut entries = Vec::new();
+        for dir in pending.split_off(pending.len().saturating_sub(OPEN_DIRECTORIES)) {
+            for entry in present(dir.read_dir(), &dir)?.into_iter().flatten() {
+                match present(entry, &dir)? {
+                    Some(entry) if entry.file_type().is_ok_and(|kind| kind.is_dir()) => {
+                        pending.extend(Some(entry.path()).filter(|path| enter(path)))
+                    }
+                    entry => entries.extend(entry),
+                }
             }
         }
+        files.extend(look_up(&entries)?);
         if files.len() > MOST_FILES {
             return Err(Failure::Limit("it holds more than 2,000,000 files"));
         }
     }
     Ok(())
+}
+
+/// Looking files up is most of the cost of a walk, so a long list is shared with a second thread.
+fn look_up(entries: &[DirEntry]) -> Result<Vec<File>> {
+    let part = |entries: &[DirEntry]| {
+        let file = |entry: &DirEntry| {
+            let path = entry.path();
+            Ok(present(entry.metadata(), &path)?.and_then(|metadata| File::new(path, &metadata)))
+        };
+        entries.iter().map(file).filter_map(Result::transpose).collect::<Result<Vec<File>>>()
+    };
+    let (first, second) = entries.split_at(entries.len() / 2);
+    std::thread::scope(|scope| {
+        let helper = (entries.len() > 1000)
+            .then(|| std::thread::Builder::new().spawn_scoped(scope, || part(second)).ok())
+            .flatten();
+        let mut files = part(first)?;
+        files.extend(helper.and_then(|helper| helper.join().ok()).unwrap_or_else(|| part(second))?);
+        Ok(files)
+    })
 }
 
 pub fn all_below<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<File>> {

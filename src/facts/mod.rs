@@ -12,6 +12,8 @@ pub mod own;
 pub mod places;
 pub mod survey;
 
+use std::path::{Path, PathBuf};
+
 use crate::call::{Arg, Context, Input};
 use crate::failure::Result;
 use crate::tools::{self, World};
@@ -26,6 +28,14 @@ impl World for Machine {
 
     fn git_expansion(&self, at: &tools::git::At, name: &str) -> Result<Option<String>> {
         git::expansion(at, name)
+    }
+
+    fn work_tree(&self, dir: &Path) -> Option<PathBuf> {
+        places::work_tree(dir).map(Into::into)
+    }
+
+    fn account_home(&self) -> Option<PathBuf> {
+        places::account_home()
     }
 
     fn search(&self, find: &tools::find::Find, context: &Context) -> Option<Vec<Vec<Arg>>> {

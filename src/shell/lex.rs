@@ -146,11 +146,14 @@ impl<'a> Lexer<'a> {
 
     pub fn eat(&mut self, expected: &str) -> bool {
         let start = self.at;
-        let found = expected.bytes().all(|byte| (self.peek() == Some(byte), self.at += 1).0);
-        if !found {
-            self.at = start;
+        for byte in expected.bytes() {
+            if self.peek() != Some(byte) {
+                self.at = start;
+                return false;
+            }
+            self.at += 1;
         }
-        found
+        true
     }
 
     pub fn skip_blanks(&mut self) {
@@ -240,7 +243,9 @@ impl<'a> Lexer<'a> {
     fn function_parentheses(&mut self, tokens: &mut Tokens) -> bool {
         let start = self.at;
         self.skip_blanks();
-        let found = self.eat("(") && (self.skip_blanks(), self.eat(")")).1;
+        let opens = self.eat("(");
+        self.skip_blanks();
+        let found = opens && self.eat(")");
         if !found {
             self.at = start;
         }

@@ -68,7 +68,11 @@ impl Parser<'_> {
         let name = self.words.split_off_first().map(|word| word.text().into_owned()).unwrap_or_default();
         let action = match &*name {
             "!" | "-not" if depth < MOST_NESTING => return Test::Not(self.primary(depth + 1).into()),
-            "(" if depth < MOST_NESTING => return (self.alternatives(depth + 1), self.eat(")")).0,
+            "(" if depth < MOST_NESTING => {
+                let group = self.alternatives(depth + 1);
+                self.eat(")");
+                return group;
+            }
             "-print" | "-print0" => Action::Print,
             "-delete" => Action::Delete,
             "-exec" | "-execdir" | "-ok" | "-okdir" => {

@@ -12,6 +12,8 @@ pub mod shells;
 pub mod sql;
 mod wrappers;
 
+use std::path::{Path, PathBuf};
+
 use crate::call::{Arg, Call, Context, Input};
 use crate::failure::Result;
 use crate::policy::builtin;
@@ -73,6 +75,10 @@ pub trait World {
     fn read(&self, input: &Input, context: &Context) -> Option<Vec<u8>>;
     /// What git would run for a subcommand that is not its own: an alias, or a correction.
     fn git_expansion(&self, at: &git::At, name: &str) -> Result<Option<String>>;
+    /// The top of the work tree around `dir`.
+    fn work_tree(&self, dir: &Path) -> Option<PathBuf>;
+    /// The home directory that the account database has.
+    fn account_home(&self) -> Option<PathBuf>;
     /// The paths that a search matches, for each of its actions.
     fn search(&self, find: &find::Find, context: &Context) -> Option<Vec<Vec<Arg>>>;
 }

@@ -62,7 +62,8 @@ pub fn damaged(manifest: &Manifest) -> Vec<PathBuf> {
     let packs = manifest.repos.iter().filter_map(|repo| Some((&repo.git_dir, repo.pack.as_ref()?)));
     files
         .chain(packs)
-        .filter(|(_, object)| (progress.step(), store::intact(object).is_none()).1)
+        .inspect(|_| progress.step())
+        .filter(|(_, object)| store::intact(object).is_none())
         .map(|(path, _)| path.path().into())
         .collect()
 }
@@ -86,7 +87,8 @@ pub fn verify(manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
         manifest
             .entries
             .iter()
-            .filter_map(|entry| (progress.step(), Some((difference(entry)?, entry.path.path().into()))).1),
+            .inspect(|_| progress.step())
+            .filter_map(|entry| Some((difference(entry)?, entry.path.path().into()))),
     );
     found.extend(appeared(manifest)?.into_iter().map(|path| (Difference::Appeared, path)));
     for state in &manifest.repos {

@@ -92,8 +92,10 @@ fn surroundings(
             root.ancestors().take_while(|path| path == root || path.symlink_metadata().is_err()).map(Path::to_owned),
         );
         let mut enter = |dir: &Path| {
-            (kind != Kind::Before || disposable::folder(dir).is_none() || dir.iter().any(|name| name == ".git"))
-                && (paths.insert(dir.into()), true).1
+            let is_kept =
+                kind != Kind::Before || disposable::folder(dir).is_none() || dir.iter().any(|name| name == ".git");
+            paths.extend(is_kept.then(|| dir.to_owned()));
+            is_kept
         };
         files::walk(root, &mut found, &mut enter).ok()?;
     }

@@ -8,10 +8,12 @@ use fastrand::Rng;
 
 use crate::world::{Said, World, cases, real};
 
+/// `METHOD TARGET`, and the body.
+type Request = (String, Vec<u8>);
+
 struct Server {
     port: u16,
-    /// `METHOD TARGET` and the body of each request.
-    requests: Arc<Mutex<Vec<(String, Vec<u8>)>>>,
+    requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Server {
@@ -49,7 +51,7 @@ impl Server {
         format!("export http_proxy=127.0.0.1:{}; {line}", self.port)
     }
 
-    fn take(&self) -> Vec<(String, Vec<u8>)> {
+    fn take(&self) -> Vec<Request> {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 }

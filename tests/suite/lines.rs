@@ -185,7 +185,7 @@ fn past_the_limits_a_line_is_refused_at_once_and_below_them_it_is_read_to_its_en
 /// Each file is an input that made the fuzzer stop, or a seed for it.
 #[test]
 fn what_the_fuzzer_found_is_read_without_a_panic() {
-    let inputs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fuzz/cases")).unwrap();
+    let inputs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lines")).unwrap();
     let world = World::empty();
     for path in inputs.map(|entry| entry.unwrap().path()) {
         let output = world.askfirst(&["check", "-"], std::fs::read(&path).unwrap());

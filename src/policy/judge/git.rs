@@ -1,4 +1,4 @@
-//! git's changes to the local repository.
+//! git's changes to files and the index. `commits` has those to refs, and `push` those to a remote.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use super::Scene;
 use crate::call::{Arg, Call, Context};
 use crate::facts::files::File;
 use crate::facts::git::discard::Discarded;
-use crate::facts::git::refs::{Dropped, Tip};
+use crate::facts::git::refs::Dropped;
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
 use crate::facts::survey::Target;
@@ -28,7 +28,7 @@ const MERGE_STATE: [&str; 9] = [
     "rebase-apply",
 ];
 
-fn repo_loss(repo: &Repo) -> RepoLoss {
+pub(super) fn repo_loss(repo: &Repo) -> RepoLoss {
     RepoLoss { root: repo.root.clone(), git_dir: repo.git_dir.clone(), ..RepoLoss::default() }
 }
 
@@ -37,7 +37,7 @@ fn is_destructive(change: &Change) -> bool {
     match change {
         Change::Discard(discard) => discard.layers != Layers::Index,
         Change::Either { commit, name, .. } => {
-            commit.iter().any(is_destructive) || name.bytes().starts_with(b".") || name.bytes().ends_with(b"/")
+            commit.iter().any(is_destructive) || name.bytes().contains(&b'.') || name.bytes().ends_with(b"/")
         }
         Change::Submodules { action, .. } => !matches!(action, InSubmodule::Run(_)),
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
@@ -101,17 +101,7 @@ impl Scene<'_> {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)
             }
             Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
-            Change::DropStash(which) => {
-                let stashed: Vec<File> =
-                    self.earlier.stored()?.stashed.iter().filter_map(|path| File::at(path)).collect();
-                let is_ours = !stashed.is_empty()
-                    && which.as_ref().is_none_or(|name| crate::text::listed("0 stash stash@{0}", name.bytes()));
-                if is_ours {
-                    self.lose(repo, Id::GitDropStash, Discarded { files: stashed, ..Discarded::default() })?;
-                }
-                let dropped = if is_ours && which.is_some() { None } else { repo.dropped_stashes(which.as_ref())? };
-                dropped.map_or(Ok(()), |dropped| self.drop_commits(repo, Id::GitDropStash, dropped))
-            }
+            Change::DropStash(which) => self.drop_stash(repo, which.as_ref()),
             Change::Expire(expiry) if repo.is_immediate(expiry)? => {
                 let stashes = if matches!(expiry, Expiry::Reflog { stashes: true, .. }) {
                     repo.dropped_stashes(None)?
@@ -150,7 +140,7 @@ impl Scene<'_> {
     }
 
     /// The rule that applies in place of `id`, where the repository is scratch or the caller keeps a backup.
-    fn lenient(&self, repo: &Repo, id: Id) -> Finding {
+    pub(super) fn lenient(&self, repo: &Repo, id: Id) -> Finding {
         let keeps_backup = || {
             self.is_shim && crate::facts::caller::Caller::find().tool == Some(crate::facts::caller::Tool::KeepsBackup)
         };
@@ -207,7 +197,7 @@ impl Scene<'_> {
         Ok(())
     }
 
-    fn lose(&mut self, repo: &Repo, id: Id, mut discarded: Discarded) -> Result<()> {
+    pub(super) fn lose(&mut self, repo: &Repo, id: Id, mut discarded: Discarded) -> Result<()> {
         if !discarded.is_empty() {
             let stored = self.earlier.stored()?;
             discarded.files.retain(|file| id == Id::GitDropStash || !stored.holds(&file.path, discarded.keeps_index));
@@ -272,68 +262,6 @@ impl Scene<'_> {
             Id::GitRemoveTree,
             repo.submodules(paths, false)?.into_iter().map(|inner| inner.root).collect(),
         )
-    }
-
-    fn move_refs(&mut self, repo: &Repo, moves: &[RefMove], id: Id) -> Result<()> {
-        let names = moves.iter().flat_map(|moved| [Some(&moved.name), moved.to.as_ref()]).flatten();
-        let unknown: Vec<String> = names.filter(|name| name.known().is_none()).map(Arg::shown).collect();
-        if !unknown.is_empty() {
-            return self.unknown(unknown);
-        }
-        let dropped = repo.after_moves(moves, &self.earlier.named(repo)?)?;
-        let reset_to = moves
-            .iter()
-            .find(|moved| moved.name.is("HEAD"))
-            .and_then(|moved| moved.to.as_ref())
-            .filter(|_| !repo.is_bare());
-        if let Some(to) = reset_to {
-            // A commit made earlier on the line is left behind as well.
-            let committed: Vec<File> =
-                self.earlier.stored()?.committed.iter().filter_map(|path| File::at(path)).collect();
-            if !committed.is_empty() && self.earlier.named(repo)?.is_empty() {
-                self.report(self.lenient(repo, id).losing(committed, Some(&repo.root)))?;
-            }
-            if !dropped.commits.is_empty() || !self.findings.is_empty() {
-                self.keep_way_back(repo, to, dropped.tips.clone())?;
-            }
-        }
-        if dropped.commits.is_empty() { Ok(()) } else { self.drop_commits(repo, id, dropped) }
-    }
-
-    /// Adds to the snapshot what it takes to come back from a checkout of `to`.
-    fn keep_way_back(&mut self, repo: &Repo, to: &Arg, tips: Vec<Tip>) -> Result<()> {
-        let Some(commit) = repo.commit(to)? else { return Ok(()) };
-        let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
-        self.around.around.extend(changed.iter().cloned().chain([repo.git_dir.join("HEAD")]));
-        self.around.repos.push(RepoLoss {
-            index: changed.into_iter().collect(),
-            tips,
-            destination: Some(commit),
-            ..repo_loss(repo)
-        });
-        Ok(())
-    }
-
-    fn drop_commits(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
-        let name = dropped.tips.first().map(|tip| git::push::short(&tip.name).to_owned()).unwrap_or_default();
-        let mut finding =
-            Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..self.lenient(repo, id).about(name) };
-        finding.loss.repos.push(RepoLoss { tips: dropped.tips, ..repo_loss(repo) });
-        self.report(finding)
-    }
-
-    /// A loss that no snapshot covers whole.
-    fn for_good(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
-        if self.places.is_temp(&repo.root) {
-            return Ok(());
-        }
-        let mut finding = Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..id.into() };
-        finding
-            .loss
-            .repos
-            .extend((!dropped.tips.is_empty()).then(|| RepoLoss { tips: dropped.tips, ..repo_loss(repo) }));
-        finding.loss.is_partial = true;
-        self.report(finding)
     }
 
     fn remove_worktree(&mut self, repo: &Repo, name: &Arg, forced: bool) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod cluster;
+mod commits;
 mod declared;
 mod downloads;
 mod earlier;
@@ -12,7 +13,8 @@ mod push;
 mod removal;
 mod writes;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -40,9 +42,9 @@ pub struct Judge {
     pub is_thorough: bool,
     budget: Budget,
     earlier: Earlier,
-    layers: HashMap<Option<Rc<Path>>, &'static Layers>,
+    layers: BTreeMap<Option<Rc<Path>>, &'static Layers>,
     /// Calls that were judged since anything was last saved or moved.
-    seen: HashMap<Call, Part>,
+    seen: HashMap<Call, Part, BuildHasherDefault<DefaultHasher>>,
 }
 
 /// One effect, with what is needed to judge it.

@@ -1,5 +1,6 @@
 //! Writes to one file: by a redirect, a download, a program such as tee, or an agent's edit tool.
 
+use std::collections::HashMap;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
@@ -90,9 +91,10 @@ impl Scene<'_> {
         if own.holds(&path) || own.holds(&places::entry(&given)) || disables || unhooks {
             return self.report(Finding::from(Id::AskfirstEditTool).naming([shown(&path)]));
         }
-        let mut old_lines = std::collections::HashMap::new();
-        before.lines().for_each(|line| *old_lines.entry(line).or_insert(0) += 1);
-        let is_added = |line: &&str| old_lines.get_mut(*line).is_none_or(|left| (*left -= 1, *left < 0).1);
+        let mut old_lines: HashMap<&str, usize> = HashMap::new();
+        before.lines().for_each(|line| *old_lines.entry(line).or_default() += 1);
+        let is_added =
+            |line: &&str| old_lines.get_mut(*line).filter(|left| **left > 0).map(|left| *left -= 1).is_none();
         let added: String = after.lines().filter(is_added).flat_map(|line| [line, "\n"]).collect();
         self.content(&[(path, added)])
     }

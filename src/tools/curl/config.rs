@@ -44,8 +44,7 @@ impl<'a> Options<'a> {
         let paths = places
             .filter_map(|(variable, name)| Some(Arg::new([env.filled(variable)?.bytes(), name.as_bytes()].concat())));
         let last_resort =
-            std::iter::once_with(|| crate::facts::places::account_home().map(|home| home.join(".curlrc").into()))
-                .flatten();
+            std::iter::once_with(|| self.world.account_home().map(|home| home.join(".curlrc").into())).flatten();
         paths.chain(last_resort).find_map(|path| self.world.read(&Input::File(path), self.context))
     }
 
@@ -89,9 +88,11 @@ impl<'a> Options<'a> {
             let value = match &rest[rest.iter().take_while(|byte| separates(byte)).count()..] {
                 [b'"', quoted @ ..] => {
                     let mut escaped = false;
-                    let end = quoted
-                        .iter()
-                        .position(|&byte| (byte == b'"' && !escaped, escaped = byte == b'\\' && !escaped).0);
+                    let end = quoted.iter().position(|&byte| {
+                        let is_end = byte == b'"' && !escaped;
+                        escaped = byte == b'\\' && !escaped;
+                        is_end
+                    });
                     crate::text::unescape(&quoted[..end.unwrap_or(quoted.len())])
                 }
                 bare => bare.split(u8::is_ascii_whitespace).next().unwrap_or_default().into(),

@@ -2,7 +2,10 @@
 
 mod change;
 mod commands;
+mod files;
+mod history;
 mod options;
+mod refs;
 
 pub use change::*;
 
@@ -39,8 +42,8 @@ impl At {
     }
 
     /// Where git runs shell text: at the top of the work tree, with its own options passed down.
-    fn for_scripts(&self) -> Context {
-        let top = self.context.cwd.as_deref().and_then(crate::facts::places::work_tree);
+    fn for_scripts(&self, world: &dyn World) -> Context {
+        let top = self.context.cwd.as_deref().and_then(|dir| world.work_tree(dir));
         let mut context = Context { cwd: top.map(Into::into).or(self.context.cwd.clone()), ..self.context.clone() };
         for (option, variable) in [("--git-dir=", "GIT_DIR"), ("--work-tree=", "GIT_WORK_TREE")] {
             if let Some(path) =
@@ -87,8 +90,11 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
         if let Some(text) = expansion.strip_prefix('!') {
             let text = if rest.is_empty() { text.into() } else { format!("{text} \"$@\"") };
             let parameters = std::mem::take(&mut globals.operands);
-            let script =
-                Effect::Script { source: crate::call::Input::Text(text.into()), parameters, context: at.for_scripts() };
+            let script = Effect::Script {
+                source: crate::call::Input::Text(text.into()),
+                parameters,
+                context: at.for_scripts(world),
+            };
             return Ok(Reading { effects: vec![Effect::Change, script], commands: Vec::new() });
         }
         // Unlike a shell, git knows no comments.

@@ -1,0 +1,88 @@
+//! Commits and stashes that lose their last ref.
+
+use super::Scene;
+use super::git::repo_loss;
+use crate::call::Arg;
+use crate::facts::files::File;
+use crate::facts::git::discard::Discarded;
+use crate::facts::git::refs::{Dropped, Tip};
+use crate::facts::git::{self, Repo};
+use crate::failure::Result;
+use crate::policy::builtin::Id;
+use crate::policy::finding::{Finding, RepoLoss};
+use crate::tools::git::RefMove;
+
+impl Scene<'_> {
+    pub(super) fn move_refs(&mut self, repo: &Repo, moves: &[RefMove], id: Id) -> Result<()> {
+        let names = moves.iter().flat_map(|moved| [Some(&moved.name), moved.to.as_ref()]).flatten();
+        let unknown: Vec<String> = names.filter(|name| name.known().is_none()).map(Arg::shown).collect();
+        if !unknown.is_empty() {
+            return self.unknown(unknown);
+        }
+        let dropped = repo.after_moves(moves, &self.earlier.named(repo)?)?;
+        let reset_to = moves
+            .iter()
+            .find(|moved| moved.name.is("HEAD"))
+            .and_then(|moved| moved.to.as_ref())
+            .filter(|_| !repo.is_bare());
+        if let Some(to) = reset_to {
+            // A commit made earlier on the line is left behind as well.
+            let committed: Vec<File> =
+                self.earlier.stored()?.committed.iter().filter_map(|path| File::at(path)).collect();
+            if !committed.is_empty() && self.earlier.named(repo)?.is_empty() {
+                self.report(self.lenient(repo, id).losing(committed, Some(&repo.root)))?;
+            }
+            if !dropped.commits.is_empty() || !self.findings.is_empty() {
+                self.keep_way_back(repo, to, dropped.tips.clone())?;
+            }
+        }
+        if dropped.commits.is_empty() { Ok(()) } else { self.drop_commits(repo, id, dropped) }
+    }
+
+    /// Adds to the snapshot what it takes to come back from a checkout of `to`.
+    pub(super) fn keep_way_back(&mut self, repo: &Repo, to: &Arg, tips: Vec<Tip>) -> Result<()> {
+        let Some(commit) = repo.commit(to)? else { return Ok(()) };
+        let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
+        self.around.around.extend(changed.iter().cloned().chain([repo.git_dir.join("HEAD")]));
+        self.around.repos.push(RepoLoss {
+            index: changed.into_iter().collect(),
+            tips,
+            destination: Some(commit),
+            ..repo_loss(repo)
+        });
+        Ok(())
+    }
+
+    pub(super) fn drop_commits(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
+        let name = dropped.tips.first().map(|tip| git::push::short(&tip.name).to_owned()).unwrap_or_default();
+        let mut finding =
+            Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..self.lenient(repo, id).about(name) };
+        finding.loss.repos.push(RepoLoss { tips: dropped.tips, ..repo_loss(repo) });
+        self.report(finding)
+    }
+
+    /// A loss that no snapshot covers whole.
+    pub(super) fn for_good(&mut self, repo: &Repo, id: Id, dropped: Dropped) -> Result<()> {
+        if self.places.is_temp(&repo.root) {
+            return Ok(());
+        }
+        let mut finding = Finding { dir: Some(repo.root.clone()), commits: dropped.commits, ..id.into() };
+        finding
+            .loss
+            .repos
+            .extend((!dropped.tips.is_empty()).then(|| RepoLoss { tips: dropped.tips, ..repo_loss(repo) }));
+        finding.loss.is_partial = true;
+        self.report(finding)
+    }
+
+    pub(super) fn drop_stash(&mut self, repo: &Repo, which: Option<&Arg>) -> Result<()> {
+        let stashed: Vec<File> = self.earlier.stored()?.stashed.iter().filter_map(|path| File::at(path)).collect();
+        let is_ours =
+            !stashed.is_empty() && which.is_none_or(|name| crate::text::listed("0 stash stash@{0}", name.bytes()));
+        if is_ours {
+            self.lose(repo, Id::GitDropStash, Discarded { files: stashed, ..Discarded::default() })?;
+        }
+        let dropped = if is_ours && which.is_some() { None } else { repo.dropped_stashes(which)? };
+        dropped.map_or(Ok(()), |dropped| self.drop_commits(repo, Id::GitDropStash, dropped))
+    }
+}
