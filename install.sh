@@ -39,10 +39,15 @@ mkdir -p "$prefix/bin" || die "cannot write to $prefix; choose another with --pr
 
 cd "$(dirname "$0")"
 target=${CARGO_TARGET_DIR:-target}
-# A shim starts on every git and rm. Loading libraries and relocating would cost more than judging does.
-set --
-[ "$(uname -s)" != Linux ] || set -- -C target-feature=+crt-static -C relocation-model=static
-cargo rustc --locked --release --target-dir "$target" --bin askfirst -- "$@"
+build() { cargo rustc --locked --release --target-dir "$target" --bin askfirst -- "$@"; }
+if [ "$(uname -s)" = Linux ]; then
+    # A shim starts on every git and rm, and loading libraries would cost more than judging does.
+    set -- -C target-feature=+crt-static -C relocation-model=static
+    # Not every linker takes the script that keeps the start-up code together.
+    build "$@" -C "link-arg=-T$PWD/src/sys/startup.ld" || build "$@"
+else
+    build
+fi
 
 # Takes stdin, then takes the name in one step, so that a program that is running keeps its old file.
 place() {

@@ -3,6 +3,7 @@
 
 mod approvals;
 mod faults;
+mod formats;
 mod hooks;
 mod http;
 mod journal;

@@ -138,9 +138,8 @@ fn globs_match_as_in_loop_gate() {
 fn changes_has_loop_gates_output_and_takes_paths_from_git() {
     let world = World::new(GATE);
     let changes = |args: &str| {
-        (|output: std::process::Output| (output.code(), output.out() + &output.err()))(
-            world.shell(&format!("askfirst changes {args}")),
-        )
+        let output = world.shell(&format!("askfirst changes {args}"));
+        (output.code(), output.out() + &output.err())
     };
     assert_eq!(
         changes("--action commit --paths ' a, ,b'"),

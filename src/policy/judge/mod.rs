@@ -25,7 +25,7 @@ use super::layers::Layers;
 use super::rule::programs;
 use crate::call::{Arg, Call, Context, Input};
 use crate::facts::Machine;
-use crate::facts::places::Places;
+use crate::facts::places::{self, Places};
 use crate::failure::Result;
 use crate::shell::{self, Budget, Script, Step};
 use crate::tools::{self, Effect};
@@ -286,7 +286,11 @@ impl Judge {
     }
 
     pub fn edit(&mut self, edit: &Edit, context: &Context) -> Result<()> {
-        self.part(&Call::of("edit", [edit.path.clone()], context.clone()), context, |scene| scene.edit(edit))?;
+        // The rules are those of the project that the file is in, wherever the agent stands.
+        let path = edit.path.known().map(Path::new).filter(|path| path.is_absolute()).map(places::physical);
+        let cwd = path.as_deref().and_then(places::work_tree).map(Rc::from).or(context.cwd.clone());
+        let context = Context { cwd, ..context.clone() };
+        self.part(&Call::of("edit", [edit.path.clone()], context.clone()), &context, |scene| scene.edit(edit))?;
         self.mark_change(true);
         Ok(())
     }

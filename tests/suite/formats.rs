@@ -1,0 +1,26 @@
+//! What an earlier release stored still opens.
+//!
+//! Each folder of tests/formats is a state directory as that format version wrote it. Never edit one; add the next.
+//! `@ROOT@` stands for the world, `@NOW@` for the present, and `@SOON@` for a little later.
+
+use crate::world::{POST, World};
+
+#[test]
+fn version_1_opens_whole() {
+    let world = World::new("rm -r data notes.txt");
+    world.prepare(&format!(
+        r#"mkdir -m 700 -p $XDG_STATE_HOME; cp -r {}/tests/formats/1 $XDG_STATE_HOME/askfirst; cd $XDG_STATE_HOME/askfirst
+        mkdir -p ~/.config/askfirst; mv policy.toml ~/.config/askfirst
+        now=$(date -u +%FT%TZ) soon=$(date -u -d '10 minutes' +%FT%TZ)
+        grep -rl '@[A-Z]*@' . | xargs sed -i "s|@ROOT@|{}|g; s|@NOW@|$now|g; s|@SOON@|$soon|g""#,
+        env!("CARGO_MANIFEST_DIR"),
+        world.root.display()
+    ));
+    assert_eq!(
+        ["journal", "pending", "grant --list", "snapshot list"].map(|list| world.json_lines(list).len()),
+        [7, 1, 1, 2]
+    );
+    world.runs("askfirst rules test; askfirst undo --since 2026-01-01");
+    assert_eq!([world.read("notes.txt"), world.read("data/b.csv")], ["idea\n", "row b\n"]);
+    assert!(world.refuses(POST).contains("on hold"));
+}
