@@ -139,8 +139,11 @@ impl<'a> Case<'a> {
 
     /// No way back, no unasked action.
     pub fn class(&self, finding: &Finding) -> Class {
-        let needs_snapshot = finding.rule.snapshot && !finding.loss.is_empty();
-        if needs_snapshot && self.obstacle.is_some() { finding.class.max(Class::ConfirmOnce) } else { finding.class }
+        if !finding.loss.is_empty() && self.obstacle.is_some() {
+            finding.class.max(Class::ConfirmOnce)
+        } else {
+            finding.class
+        }
     }
 
     pub fn verdict_of(&self, part: &Part) -> Verdict {

@@ -35,6 +35,11 @@ impl Failure {
         Self::Config { file: format!("{}{line}", file.display()), cause: cause.to_string() }
     }
 
+    /// Ends the judging from a place that has no way to return a failure. [`contain`] hands it on.
+    pub fn raise(self) -> ! {
+        panic::resume_unwind(Box::new(self))
+    }
+
     pub fn state(cause: impl ToString) -> Self {
         Self::State(cause.to_string())
     }
@@ -47,7 +52,10 @@ pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     drop(panic::take_hook());
     outcome.unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(Failure::Panic(text.unwrap_or("panic").into()))
+        Err(payload
+            .downcast_ref::<Failure>()
+            .cloned()
+            .unwrap_or_else(|| Failure::Panic(text.unwrap_or("panic").into())))
     })
 }
 

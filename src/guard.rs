@@ -22,7 +22,7 @@ pub fn admit(subject: &Subject, asker: &Asker) -> Decision {
 
 fn decide(subject: &Subject, asker: &Asker) -> Decision {
     let (mut obstacle, mut given) = (None, None::<Consent>);
-    // Every yes, and every snapshot that fails, leads back here: the facts are read again.
+    // Every wait for a person, and a snapshot that fails, leads back here: the facts are read again.
     loop {
         let case = Case::judge(subject, obstacle.clone());
         let refuse = |stop| Decision::Refuse(approval::refuse(&case, stop, asker));
@@ -37,24 +37,24 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
             (Verdict::Ask, _) => match given.take().filter(|consent| consent.covers(&case)) {
                 Some(consent) => Some(consent),
                 None => match approval::seek(&case, asker) {
-                    Ok(consent) => {
+                    Ok(consent) if consent.took_time => {
                         given = Some(consent);
                         continue;
                     }
+                    Ok(consent) => Some(consent),
                     Err(stop) => return refuse(stop),
                 },
             },
         };
         let snapshot = match snapshot(&case) {
             Ok(id) => id,
-            Err(failure) if obstacle.is_none() => {
+            Err(failure) => {
                 (obstacle, given) = (
                     Some(failure.to_string().replace("cannot write askfirst's state", "the snapshot failed")),
                     consent,
                 );
                 continue;
             }
-            Err(_) => None,
         };
         return match record(&case, consent, snapshot, asker) {
             Ok(decision) => decision,

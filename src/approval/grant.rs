@@ -87,11 +87,7 @@ pub fn take(case: &Case) -> Option<Consent> {
         let mut grant = state::load::<Grant>(&path).filter(fits)?;
         grant.used += 1;
         state::save(&path, &grant).ok()?;
-        Some(Consent {
-            authority: Authority::Grant { id: grant.id, by: grant.by },
-            fingerprint: case.fingerprint(),
-            expects_undo: grant.expects_undo,
-        })
+        Some(Consent::new(case, Authority::Grant { id: grant.id, by: grant.by }, grant.expects_undo))
     })
 }
 

@@ -35,9 +35,15 @@ pub struct Consent {
     pub fingerprint: String,
     /// Whoever said yes was told that there is a way back.
     pub expects_undo: bool,
+    /// We waited for it, and the world may have changed meanwhile.
+    pub took_time: bool,
 }
 
 impl Consent {
+    pub fn new(case: &Case, authority: Authority, expects_undo: bool) -> Self {
+        Self { authority, fingerprint: case.fingerprint(), expects_undo, took_time: false }
+    }
+
     pub fn covers(&self, case: &Case) -> bool {
         (!self.expects_undo || case.obstacle.is_none()) && self.fingerprint == case.fingerprint()
     }
@@ -62,10 +68,10 @@ pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
     if let Some(consent) = passed().or_else(|| request::take_approval(case, &print)).or_else(|| grant::take(case)) {
         return Ok(consent);
     }
-    let consent =
-        |authority| Consent { authority, fingerprint: print.clone(), expects_undo: case.undo().is_promised() };
+    let consent = |authority| Consent::new(case, authority, case.undo().is_promised());
     if let (Asker::Shim, Ok(terminal)) = (asker, presence::person()) {
-        return prompt(case, terminal).map(|()| consent(Authority::Person { by: user_name() }));
+        return prompt(case, terminal)
+            .map(|()| Consent { took_time: true, ..consent(Authority::Person { by: user_name() }) });
     }
     if let Some(rejection) = request::rejection(&case.key()) {
         return Err(Stop::Rejected(rejection));
@@ -73,7 +79,7 @@ pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
     match (asker, case.layers.policy().ok().and_then(|policy| policy.wait)) {
         (Asker::Hook { may_ask: true, .. }, _) => Ok(consent(Authority::AgentPrompt)),
         // An agent runs the command when its hook takes too long, so a hook never waits.
-        (Asker::Shim, Some(span)) => wait(case, &print, span),
+        (Asker::Shim, Some(span)) => wait(case, &print, span).map(|consent| Consent { took_time: true, ..consent }),
         _ => Err(Stop::Unattended),
     }
 }

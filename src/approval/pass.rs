@@ -171,5 +171,5 @@ pub fn take(case: &Case) -> Option<Consent> {
         pass.holder = Holder::Process(pid);
         let _ = state::save(&path, &pass);
     }
-    Some(Consent { authority: pass.authority, fingerprint: case.fingerprint(), expects_undo: pass.expects_undo })
+    Some(Consent::new(case, pass.authority, pass.expects_undo))
 }

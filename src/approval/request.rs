@@ -167,11 +167,7 @@ pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
             .filter(|approval| approval.fingerprint == fingerprint && !approval.until.is_past())?;
         let authority = Authority::Approval { id: approval.id, by: approval.by };
         let is_as_promised = !approval.expects_undo || case.obstacle.is_none();
-        (is_as_promised && fs::remove_file(&path).is_ok()).then_some(Consent {
-            authority,
-            fingerprint: approval.fingerprint,
-            expects_undo: approval.expects_undo,
-        })
+        (is_as_promised && fs::remove_file(&path).is_ok()).then(|| Consent::new(case, authority, approval.expects_undo))
     })
 }
 

@@ -79,7 +79,7 @@ fn summary(records: &[Record]) {
         )
     });
     section("Snapshotted", taken.collect());
-    let undone = summary.stopped.iter().filter(|call| call.undone).map(|call| {
+    let undone = summary.stopped.iter().filter(|call| call.left_undone).map(|call| {
         let open = call.request.as_ref().filter(|id| pending.iter().any(|filed| filed.request.id == **id));
         format!(
             "{}  in {}  ({})",

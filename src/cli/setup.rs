@@ -170,6 +170,8 @@ pub fn uninstall(dir: Option<PathBuf>) -> Outcome {
     let _ = fs::remove_file(dir.join(BASH_ENV_FILE));
     dir.ancestors().take(1 + usize::from(is_default)).for_each(|dir| _ = fs::remove_dir(dir));
     println!("Removed {} from {}.", crate::text::count(shims.len(), "shim"), shown(&dir));
-    println!("The binary, snapshots, journal, policy and agents' hooks stay. For the hooks: askfirst hook uninstall");
+    println!(
+        "The binary, snapshots, journal, policy, profile.d snippet and agents' hooks stay.\nTo remove the hooks: askfirst hook uninstall"
+    );
     Ok(0)
 }

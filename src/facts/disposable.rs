@@ -12,12 +12,12 @@ const FILES: &str = ".DS_Store Thumbs.db .eslintcache .stylelintcache .coverage 
     a.out lib*.so.* config.log config.status config.cache confdefs.h stamp-h* conftest conftest.* conftest1.* conftest2.* \
     conftst* confinc confinc.* confmf confmf.* confcache";
 /// People write these, in spite of the name.
-const NOT_CONFTEST: &str = "conftest.py conftest.pyi conftest.py.* conftest.toml conftest.rego";
+const NOT_CONFTEST: &str = "*.py *.pyi *.py.* *.toml *.rego *.ts *.js *.yaml *.yml *.json *.md";
 const CACHES: &str = "node_modules bower_components __pycache__ .venv .cache .pytest_cache .mypy_cache .ruff_cache .tox .nox \
     .hypothesis .eggs *.egg-info htmlcov .nyc_output .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .terraform .gradle \
     .dart_tool .stack-work dist-newstyle .zig-cache zig-cache .sass-cache .ccache .libs _libs .deps autom4te.cache CMakeFiles \
     conftest.dir conftest.d *.dSYM DerivedData";
-const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const IN_VIRTUAL_ENVIRONMENT: &str = "pyvenv.cfg bin lib lib64 include share etc man .gitignore .lock";
 const OUTPUTS: &str = "build _build dist out target coverage cmake-build-*";
 const SECRETS: &str = ".env* *.env id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk \
     .netrc .pgpass credentials credentials.json";
@@ -57,14 +57,20 @@ pub fn is_secret(path: &Path) -> bool {
     !name(path).ends_with(b".pub") && (listed(SECRETS, name(path)) || in_key_folder())
 }
 
+/// `python -m venv .` makes one in among the user's own files.
+fn is_virtual_environment(dir: &Path) -> bool {
+    let is_its_own = |entry: std::fs::DirEntry| listed(IN_VIRTUAL_ENVIRONMENT, entry.file_name().as_bytes());
+    dir.join("pyvenv.cfg").is_file() && dir.read_dir().is_ok_and(|entries| entries.flatten().all(is_its_own))
+}
+
 pub fn folder(dir: &Path) -> Option<Folder> {
-    let kind = if listed(CACHES, name(dir)) || CACHE_MARKS.iter().any(|mark| dir.join(mark).is_file()) {
+    let kind = if listed(CACHES, name(dir)) || dir.join("CACHEDIR.TAG").is_file() || is_virtual_environment(dir) {
         Folder::Cache
     } else {
         listed(OUTPUTS, name(dir)).then_some(Folder::Output)?
     };
-    // A repository is somebody's work, whatever it is called.
-    (!is_work_tree(dir)).then_some(kind)
+    // A repository is somebody's work whatever it is called, and ~/.gradle may hold credentials.
+    (!is_work_tree(dir) && !(name(dir) == b".gradle" && dir.join("gradle.properties").exists())).then_some(kind)
 }
 
 /// The kind of folder that `target` is, or lies in. Names above its project count for nothing.
@@ -72,7 +78,10 @@ pub fn enclosing(target: &Path, is_dir: bool, places: &Places) -> Option<Folder>
     let holds_workspace = |dir: &Path| {
         places.workspace().is_some_and(|workspace| workspace.starts_with(dir) && (workspace != dir || dir == target))
     };
-    let own = target.ancestors().skip(usize::from(!is_dir));
+    let is_own_work = (is_dir && is_work_tree(target)) || target.iter().any(|name| name == ".git");
+    let own = target.ancestors().skip(usize::from(!is_dir)).filter(|dir| {
+        !is_own_work || (*dir != target && !is_work_tree(target) && !dir.iter().any(|name| name == ".git"))
+    });
     let mut found = None;
     for dir in own.take_while(|dir| !holds_workspace(dir) && Some(*dir) != places.home()) {
         match folder(dir) {

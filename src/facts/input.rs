@@ -8,9 +8,12 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use crate::call::{Context, Input};
+use crate::failure::Failure;
 use crate::sys::{probe, process};
 
 const MOST_BYTES: u64 = 8 << 20;
+/// How long a pipe may stay open and silent.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
 
 /// Reads by position, so that the offset which we share with the real tool stays where it is.
 struct Untouched(File, u64);
@@ -31,9 +34,10 @@ fn descriptor(fd: i32) -> io::Result<Untouched> {
     }
     if !file.metadata()?.is_file() {
         let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
-        let copied = io::copy(&mut file, &mut copy).and_then(|_| copy.rewind());
-        // Part of the input is gone for good, so the tool must not run on the rest.
-        copied.unwrap_or_else(|error| panic!("cannot keep the input for the real tool: {error}"));
+        if let Err(error) = process::drain(&mut file, &mut copy, PATIENCE).and_then(|()| copy.rewind()) {
+            // Part of the input is gone for good, so the tool must not run on the rest.
+            Failure::unreadable(Path::new("the input"), &error).raise();
+        }
         process::replace_inherited(fd, &copy)?;
         file = copy;
     }

@@ -65,7 +65,7 @@ pub fn is_hook_settings(path: &Path) -> bool {
 
 /// Whether writing `path` could switch our hook off, as any of Claude Code's settings files can.
 pub fn decides_hook(path: &Path) -> bool {
-    let is_claudes = text::matches("*/.claude/settings*.json", path.as_os_str().as_encoded_bytes());
+    let is_claudes = [".claude/settings.json", ".claude/settings.local.json"].iter().any(|name| path.ends_with(name));
     let others = || {
         crate::agents::settings::user_file(crate::agents::Agent::Claude)
             .into_iter()

@@ -82,7 +82,15 @@ impl Surveyor<'_> {
                 kind.is_none() && !(self.also_disposable)(dir)
             })?;
         }
-        // The `.git` file of a linked worktree or a submodule only points elsewhere.
+        // The `.git` file of a linked worktree or a submodule only points elsewhere, but that may be going too.
+        let pointers = found
+            .iter()
+            .filter(|file| file.path.as_os_str().as_encoded_bytes().ends_with(b"/.git"))
+            .filter_map(|file| file.path.parent());
+        let goes_too = |root: &&Path| {
+            targets.iter().any(|target| places::physical(&places::git_dir(root)).starts_with(&target.path))
+        };
+        doomed.extend(pointers.filter(goes_too).map(PathBuf::from));
         found.retain(|file| {
             !disposable::is_file(&file.path)
                 && !(self.also_disposable)(&file.path)
@@ -117,7 +125,11 @@ impl Surveyor<'_> {
             match (roots.of(path), kind) {
                 (Some(root), Folder::Cache) if folders.len() < 16 && !git::may_track(&root, path) => {}
                 (Some(root), _) => by_root.entry(root).or_default().push(folder),
-                (None, Folder::Output) if !self.places.in_workspace(path) => doubtful.push(path.clone()),
+                (None, Folder::Output)
+                    if !self.places.in_workspace(path) || self.places.workspace() == self.places.home() =>
+                {
+                    doubtful.push(path.clone())
+                }
                 (None, _) => {}
             }
         }

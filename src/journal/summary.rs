@@ -18,7 +18,7 @@ pub struct Stopped {
     pub verdict: Outcome,
     pub request: Option<String>,
     /// It has not run since it was last stopped.
-    pub undone: bool,
+    pub left_undone: bool,
 }
 
 #[derive(Serialize)]
@@ -55,10 +55,10 @@ impl Summary {
                     && record.request.is_none();
                 let verdict = if was_rejected { Outcome::Rejected } else { record.verdict };
                 let entry =
-                    Stopped { command, dir, rule, times, verdict, request: record.request.clone(), undone: true };
+                    Stopped { command, dir, rule, times, verdict, request: record.request.clone(), left_undone: true };
                 if index < stopped.len() { stopped[index] = entry } else { stopped.push(entry) }
             } else if let Some(&index) = places.get(&key) {
-                stopped[index].undone &= record.verdict != Outcome::Ran;
+                stopped[index].left_undone &= record.verdict != Outcome::Ran;
                 if record.event == Event::Answer {
                     stopped[index].verdict = record.verdict;
                 }

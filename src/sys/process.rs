@@ -2,8 +2,8 @@
 
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 
 use nix::libc;
@@ -39,6 +39,21 @@ pub fn inherited(fd: RawFd) -> io::Result<File> {
     }
     // SAFETY: the descriptor is open, and it is not close-on-exec, so nothing in this process owns it.
     Ok(unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?.into())
+}
+
+/// Copies a pipe to its end. Fails if it stays silent for longer than `patience`.
+pub fn drain(pipe: &mut File, to: &mut File, patience: std::time::Duration) -> io::Result<()> {
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+    let (mut buffer, timeout) = (vec![0; 1 << 16], PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX));
+    loop {
+        if poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], timeout)? == 0 {
+            return Err(io::Error::other(format!("it stayed open and silent for {} s", patience.as_secs())));
+        }
+        match pipe.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => to.write_all(&buffer[..length])?,
+        }
+    }
 }
 
 /// Makes the inherited descriptor `fd` read from `file`, for us and for the real tool.

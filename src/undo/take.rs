@@ -78,7 +78,7 @@ pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String>
     Ok(id)
 }
 
-/// Every path at or below `around`, and those of them that were taken whole. `None` if that does not fit in `room`.
+/// Every path at or below `around`, and those of them that were taken whole. Next to nothing if that does not fit in `room`.
 fn surroundings(
     around: &BTreeSet<&PathBuf>,
     essential: &BTreeSet<PathBuf>,
@@ -102,8 +102,13 @@ fn surroundings(
     found.retain(|file| !essential.contains(&file.path));
     let fits =
         kind != Kind::Before || (found.len() <= MOST_AROUND && found.iter().map(|file| file.size).sum::<u64>() <= room);
+    if !fits {
+        // git does not know a repository without its empty directories.
+        paths.retain(|path| path.iter().any(|name| name == ".git") && path.is_dir());
+        return Some((paths, Vec::new()));
+    }
     paths.extend(found.into_iter().map(|file| file.path));
-    fits.then(|| (paths, around.iter().filter(|root| root.is_dir()).map(|&root| root.clone()).collect()))
+    Some((paths, around.iter().filter(|root| root.is_dir()).map(|&root| root.clone()).collect()))
 }
 
 fn entry(writer: &mut Writer, path: &Path) -> io::Result<Option<Entry>> {

@@ -32,6 +32,7 @@ fn an_approval_is_bound_to_what_stands_behind_the_words() {
         ("rm -rf data", "echo more >>data/a.csv"),
         ("git push origin HEAD:main", "git commit -qam More"),
         ("git push origin HEAD:main", "git init -q --bare ../other.git; git remote set-url --push origin ../other.git"),
+        ("askfirst run --strict -- git push", "git commit -qam More"),
         ("kubectl delete pod web", "sed -i s/shop/bank/ ~/.kube/config"),
         ("kubectl apply -f app.yaml", "echo 'data: {a: b}' >>app.yaml"),
         ("curl -d @notes.txt https://example.invalid", "echo more >>notes.txt"),

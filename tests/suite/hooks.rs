@@ -197,3 +197,13 @@ fn audit_follows_claude_codes_matching_and_precedence() {
     world.shell("askfirst audit --suggest >suggested; mv suggested .claude/settings.local.json");
     world.runs("askfirst audit");
 }
+
+#[test]
+fn a_file_that_keeps_changing_does_not_keep_the_hook_from_answering() {
+    let world = World::new("");
+    let mut writer =
+        world.command("bash", false).args(["-c", "while :; do echo more >>data/a.csv; done"]).spawn().unwrap();
+    let decision = world.line("claude", "rm -rf data");
+    writer.kill().and_then(|()| writer.wait()).unwrap();
+    assert_eq!(decision, "ask");
+}

@@ -43,6 +43,8 @@ fn facts_limits_raises_and_retirements_change_verdicts() {
         ("facts.disposable = ['data/**']", "rm -rf data", "ask", "allow"),
         ("facts.disposable = ['~/Documents']", "rm -rf ~/Documents", "ask", "allow"),
         ("facts.protected = ['app']", "rm -rf build", "allow", "ask"),
+        ("facts.protected = ['docs']", "git rm -r docs", "allow", "ask"),
+        ("retire = [{ rule = 'rm.tree', reason = 'r' }]\nlimits.snapshot_size = '1B'", "rm -rf data", "ask", "ask"),
         ("facts.protected_branches = ['top*']", "git push", "allow", "ask"),
         ("facts.local_contexts = ['tunnel']", "kubectl --context tunnel delete pod a", "ask", "allow"),
         ("facts.local_contexts = ['prod']", "kubectl delete pod a", "ask", "ask"),

@@ -181,13 +181,19 @@ impl Repo {
     pub fn unpushed(&self) -> Result<Option<Dropped>> {
         let (remote, own): (BTreeMap<_, _>, _) =
             self.holders()?.into_iter().partition(|(name, _)| name.starts_with("refs/remotes/"));
-        // Tags come with a clone, and are mostly the remote's.
+        // Tags come with a clone, and so only commits of one's own count there.
         let (tags, own): (Vec<_>, Vec<_>) =
             own.into_iter().partition(|(name, _)| name.starts_with("refs/tags/") && !remote.is_empty());
         let tips: Vec<Tip> =
             own.into_iter().map(|(name, id)| Tip { name, id, message: String::new() }).chain(self.stashes()?).collect();
         let pushed_tags = tags.iter().map(|tag| &tag.1).filter(|_| tips.iter().all(|tip| tip.name == "HEAD"));
-        self.dropping(tips.clone(), remote.values().chain(pushed_tags))
+        let mut commits = self.only_in(tips.iter().map(|tip| &tip.id), remote.values().chain(pushed_tags))?;
+        if commits.is_empty() {
+            let email = self.own_email()?;
+            commits = self.only_in(tags.iter().map(|tag| &tag.1), remote.values())?;
+            commits.retain(|commit| commit.email == email);
+        }
+        Ok((!commits.is_empty()).then_some(Dropped { tips, commits }))
     }
 
     /// Whether `expiry` leaves no time to notice a mistake.

@@ -88,6 +88,11 @@ impl Scene<'_> {
         {
             return Ok(());
         }
+        // A rule that asks by spelling shows, and is bound to, what the facts said about the same call.
+        if let Some(known) = self.findings.iter().find(|known| !known.asks() && !known.target.is_empty()) {
+            (finding.target, finding.names) = (known.target.clone(), known.names.clone());
+            (finding.commits, finding.bound) = (known.commits.clone(), known.bound.clone());
+        }
         finding.subject = operands.first().map(|operand| crate::text::quote(operand.bytes()));
         match rule.destroys.and_then(|destroys| self.doomed(destroys, operands).transpose()).transpose()? {
             Some(paths) => self.remove(

@@ -16,7 +16,7 @@ use crate::policy::finding::{Finding, RepoLoss, shown};
 use crate::tools::git::{At, Change, Covers, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
 
 /// With these back in the git directory, a merge or a rebase that was aborted can go on.
-const MERGE_STATE: [&str; 9] = [
+const MERGE_STATE: [&str; 10] = [
     "MERGE_HEAD",
     "MERGE_MSG",
     "MERGE_MODE",
@@ -26,6 +26,7 @@ const MERGE_STATE: [&str; 9] = [
     "REBASE_HEAD",
     "rebase-merge",
     "rebase-apply",
+    "sequencer",
 ];
 
 pub(super) fn repo_loss(repo: &Repo) -> RepoLoss {
@@ -43,6 +44,7 @@ fn is_destructive(change: &Change) -> bool {
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
         Change::Bring(_)
         | Change::Overlook(_)
+        | Change::Remove(_)
         | Change::Sparse(_)
         | Change::Commit(_)
         | Change::Merge(_)
@@ -97,6 +99,7 @@ impl Scene<'_> {
                 changes.iter().try_for_each(|change| self.in_repo(repo, change))
             }
             Change::Overwrite { paths, from } => self.overwrite(repo, paths, from),
+            Change::Remove(paths) => self.guard_tracked(repo, paths),
             Change::Overlook(paths) if !repo.is_bare() => {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)
             }
@@ -251,17 +254,19 @@ impl Scene<'_> {
         let mut discarded =
             repo.discarded(&Discard { paths: paths.into(), source: Some("HEAD".into()), ..Discard::default() })?;
         discarded.touched.extend(repo.index(paths)?.into_iter().map(|entry| entry.path));
-        let denied = self.denied_by_gate(
-            discarded.touched.iter().filter_map(|path| File::at(path)).collect::<Vec<_>>().iter(),
-            false,
-        )?;
         self.lose(repo, Id::GitRemoveFiles, discarded)?;
-        denied.into_iter().try_for_each(|finding| self.report(finding))?;
         self.lose_trees(
             repo,
             Id::GitRemoveTree,
             repo.submodules(paths, false)?.into_iter().map(|inner| inner.root).collect(),
         )
+    }
+
+    /// Tracked files that are about to go may be guarded by a gate.yaml or a policy, saved or not.
+    fn guard_tracked(&mut self, repo: &Repo, pathspecs: &[Arg]) -> Result<()> {
+        let files: Vec<File> = repo.index(pathspecs)?.iter().filter_map(|entry| File::at(&entry.path)).collect();
+        self.denied_by_gate(files.iter(), false)?.into_iter().try_for_each(|finding| self.report(finding))?;
+        self.protect(&files.into_iter().map(|file| file.path).collect::<Vec<_>>())
     }
 
     fn remove_worktree(&mut self, repo: &Repo, name: &Arg, forced: bool) -> Result<()> {

@@ -46,8 +46,7 @@ impl Scene<'_> {
                     _ => "gets the commits below",
                 };
                 finding.names.push(format!("{} {change}", short(&update.name)));
-                let gains =
-                    lost.is_empty() && update.old.is_some() && finding.asks() && landing.updates.len() <= MOST_LISTED;
+                let gains = lost.is_empty() && update.old.is_some() && landing.updates.len() <= MOST_LISTED;
                 finding.commits.extend(if gains { repo.only_in(&update.new, &update.old)? } else { lost.clone() });
                 finding.bound.push(format!("{} {:?} {:?}", update.name, update.old, update.new));
                 finding.standing += &format!("{} {} ", finding.rule.id, update.name);

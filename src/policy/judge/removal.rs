@@ -109,10 +109,20 @@ impl Scene<'_> {
         }
         let paths: Vec<PathBuf> = targets.iter().map(|target| target.path.clone()).collect();
         let is_name_enough = |target: &Target| !target.is_dir && disposable::is_file(&target.path);
-        let (temp, targets): (Vec<Target>, _) = targets
-            .into_iter()
-            .filter(|target| !is_name_enough(target))
-            .partition(|target| self.places.is_temp(&target.path));
+        let is_cached_repo = |target: &Target| {
+            target.is_dir
+                && places::is_work_tree(&target.path)
+                && target.path.parent().is_some_and(|dir| {
+                    disposable::enclosing(dir, true, &self.places) == Some(disposable::Folder::Cache)
+                })
+        };
+        let is_scratch = |target: &Target| self.places.is_temp(&target.path) || is_cached_repo(target);
+        // Links are counted only among the files that one survey sees.
+        let unlinks = unlinks
+            && (targets.len() == 1
+                || targets.iter().all(|target| !target.is_dir && !is_name_enough(target) && !is_scratch(target)));
+        let (temp, targets): (Vec<Target>, _) =
+            targets.into_iter().filter(|target| !is_name_enough(target)).partition(is_scratch);
         let temp_repos: Vec<Target> =
             temp.into_iter().filter(|target| target.is_dir && places::is_work_tree(&target.path)).collect();
 
@@ -175,7 +185,7 @@ impl Scene<'_> {
         let mut finding = finding.losing(survey.unsaved, self.places.cwd.as_deref().map(places::physical).as_deref());
         finding.loss.around = survey.kept;
         for (root, dropped) in survey.repos {
-            finding.loss.unnamed.extend(files::all_below([&root.join(".git")])?);
+            finding.loss.unnamed.extend(files::all_below([&places::physical(&places::git_dir(&root))])?);
             finding.commits.extend(dropped.commits);
         }
         self.report(finding)

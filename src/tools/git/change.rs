@@ -30,6 +30,8 @@ pub enum Change {
         paths: Vec<Arg>,
         from: Vec<Arg>,
     },
+    /// Removes the tracked files at these paths.
+    Remove(Vec<Arg>),
     /// Overwrites or removes the files at these paths that git takes for unedited.
     Overlook(Vec<Arg>),
     MoveRefs(Vec<RefMove>),

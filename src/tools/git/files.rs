@@ -121,8 +121,8 @@ pub fn remove(command: &Command) -> Changes {
     Some(match (args.has("--cached"), args.has("--force")) {
         _ if paths.is_empty() || args.has("--dry-run") => return None,
         (true, _) => vec![unstage],
-        (false, false) => vec![unstage, Change::Overlook(paths)],
-        (false, true) => vec![Change::Overwrite { paths, from: Vec::new() }],
+        (false, false) => vec![unstage, Change::Overlook(paths.clone()), Change::Remove(paths)],
+        (false, true) => vec![Change::Overwrite { paths: paths.clone(), from: Vec::new() }, Change::Remove(paths)],
     })
 }
 
