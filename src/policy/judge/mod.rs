@@ -207,7 +207,9 @@ impl Judge {
         };
         self.budget.descend()?;
         match effect {
-            Effect::Run(inner) => self.budget.spend(8 * inner.argv().len()).and_then(|()| self.call(inner))?,
+            Effect::Run(inner) => {
+                self.budget.spend(16 * self.budget.depth() * inner.argv().len()).and_then(|()| self.call(inner))?
+            }
             Effect::Script { source, parameters, context } => self.script(source, parameters, context, call)?,
             _ => runs.iter().try_for_each(|inner| self.call(inner))?,
         }
