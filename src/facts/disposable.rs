@@ -70,7 +70,8 @@ pub fn folder(dir: &Path) -> Option<Folder> {
         listed(OUTPUTS, name(dir)).then_some(Folder::Output)?
     };
     // A repository is somebody's work whatever it is called, and ~/.gradle may hold credentials.
-    (!is_work_tree(dir) && !(name(dir) == b".gradle" && dir.join("gradle.properties").exists())).then_some(kind)
+    let is_kept = is_work_tree(dir) || (name(dir) == b".gradle" && dir.join("gradle.properties").exists());
+    (!is_kept).then_some(kind)
 }
 
 /// The kind of folder that `target` is, or lies in. Names above its project count for nothing.
