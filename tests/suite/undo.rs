@@ -165,10 +165,10 @@ fn memory_does_not_grow_with_the_file() {
 
 #[test]
 fn old_and_excess_snapshots_go_by_themselves_and_a_purge_leaves_no_bytes() {
-    for limit in ["keep_size = '10'", "keep_for = '2s'"] {
+    for limit in ["keep_size = '10'", "keep_for = '6s'"] {
         let world = World::new("");
         world.policy(&format!("[limits]\n{limit}"));
-        world.runs(&format!("rm data/a.csv; sleep {}; rm data/b.csv", if limit.contains("for") { 2.1 } else { 0.0 }));
+        world.runs(&format!("rm data/a.csv; sleep {}; rm data/b.csv", if limit.contains("for") { 6.1 } else { 0.0 }));
         eventually("the older snapshot is pruned", || !world.bare("grep -rq 'row a' $XDG_STATE_HOME").status.success());
         world.runs(&format!("askfirst undo; askfirst snapshot prune {}", world.json_lines("snapshot list")[0]["id"]));
         assert!(world.has("data/b.csv") && !world.bare("grep -rq 'row b' $XDG_STATE_HOME").status.success());

@@ -69,7 +69,7 @@ pub fn checkout(command: &Command) -> Changes {
             _ if paths.is_empty() && args.has_any("--ours --theirs --overlay") => Vec::new(),
             _ if paths.is_empty() && !args.has("--patch") => switch(args, source, true),
             _ if args.has_any("-b -B --detach") => Vec::new(),
-            Some(_) if args.has_any("--ours --theirs --merge") => Vec::new(),
+
             Some(source) => vec![take_paths(args, Layers::Both, Some(source.clone()), paths, true)],
             None => vec![take_paths(args, Layers::Files, None, paths, true)],
         }

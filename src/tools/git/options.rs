@@ -76,7 +76,7 @@ pub const EXCLUSIVE: &[(&str, &str, &str)] = &[
     ("checkout switch", "-b", "-B --orphan"),
     ("checkout switch", "--force --discard-changes", "--merge"),
     ("checkout", "-b -B --detach --orphan", "+"),
-    ("checkout restore", "--ours --theirs", "--source --staged --force"),
+    ("checkout restore", "--ours --theirs", "--force"),
     ("clean", "-x", "-X"),
     ("read-tree", "-m", "--reset --prefix"),
     ("checkout-index", "--all --stdin", "+"),
