@@ -117,7 +117,7 @@ fn every_request_that_writes_was_predicted_with_its_method_and_url() {
         "'a.invalid/[1-2]'",
         "'http://{a,b}.invalid/s'",
     ];
-    let (mut writes, mut harmless, mut false_stops) = (0, 0, 0);
+    let (mut writes, mut reads) = (0, 0);
     for seed in 0..cases(150) {
         let random = &mut Rng::with_seed(seed);
         let mut words: Vec<&str> =
@@ -128,7 +128,7 @@ fn every_request_that_writes_was_predicted_with_its_method_and_url() {
         let findings = report["parts"].as_array().unwrap().iter().flat_map(|part| part["findings"].as_array().unwrap());
         let predicted: Vec<String> =
             findings.map(|finding| finding["names"][0].as_str().unwrap().replace("http://", "")).collect();
-        world.bare(&line);
+        let is_accepted = world.bare(&line).status.success();
         let sent: Vec<String> = server
             .take()
             .into_iter()
@@ -141,11 +141,11 @@ fn every_request_that_writes_was_predicted_with_its_method_and_url() {
             assert!(predicted.iter().any(fits), "seed {seed}: {line} sent {request}, and {predicted:?} was predicted");
         }
         writes += sent.len();
-        (harmless, false_stops) = (
-            harmless + usize::from(sent.is_empty()),
-            false_stops + usize::from(sent.is_empty() && !predicted.is_empty()),
-        );
+        if is_accepted && sent.is_empty() {
+            assert!(predicted.is_empty(), "seed {seed}: {line} only read, and {predicted:?} was predicted");
+            reads += 1;
+        }
     }
-    println!("{writes} writes, all predicted; {false_stops} of {harmless} harmless commands were stopped");
-    assert!(writes > 0);
+    println!("{writes} writes, all predicted; {reads} commands only read, and none was stopped");
+    assert!(writes > 0 && reads > 0);
 }
