@@ -99,6 +99,12 @@ impl Scene<'_> {
                 changes.iter().try_for_each(|change| self.in_repo(repo, change))
             }
             Change::Overwrite { paths, from } => self.overwrite(repo, paths, from),
+            Change::MoveRegardless { from, to }
+                if self.context.path(to).is_some_and(|to| !to.parent().is_some_and(Path::is_dir)) =>
+            {
+                let dirs = from.iter().filter_map(|from| self.context.path(from)).filter(|path| path.is_dir());
+                self.lose_trees(repo, Id::GitRemoveTree, dirs.map(|dir| places::entry(&dir)).collect())
+            }
             Change::Remove(paths) => self.guard_tracked(repo, paths),
             Change::Overlook(paths) if !repo.is_bare() => {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)

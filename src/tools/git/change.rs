@@ -30,6 +30,11 @@ pub enum Change {
         paths: Vec<Arg>,
         from: Vec<Arg>,
     },
+    /// `git mv -k`. Where a directory cannot be moved, git goes on as if it had been, and deletes it.
+    MoveRegardless {
+        from: Vec<Arg>,
+        to: Arg,
+    },
     /// Removes the tracked files at these paths.
     Remove(Vec<Arg>),
     /// Overwrites or removes the files at these paths that git takes for unedited.

@@ -127,12 +127,12 @@ pub fn remove(command: &Command) -> Changes {
 }
 
 pub fn rename(command: &Command) -> Changes {
-    match command.args.operands.split_last() {
-        Some((to, from)) if command.args.has("--force") && !from.is_empty() => {
-            command.unless("--dry-run", Change::Overwrite { paths: vec![to.clone()], from: from.into() })
-        }
-        _ => Some(Vec::new()),
-    }
+    let (to, from) =
+        command.args.operands.split_last().filter(|(_, from)| !from.is_empty() && !command.args.has("--dry-run"))?;
+    let overwrites =
+        command.args.has("--force").then(|| Change::Overwrite { paths: vec![to.clone()], from: from.into() });
+    let skips = command.args.has("-k").then(|| Change::MoveRegardless { from: from.into(), to: to.clone() });
+    Some(overwrites.into_iter().chain(skips).collect())
 }
 
 pub fn add(command: &Command) -> Changes {
