@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use crate::terminal::Terminal;
-use crate::world::{BINARY, Said, World, real};
+use crate::world::{Said, World, real};
 
 #[test]
 fn bad_input_gets_the_real_tool_or_a_clear_refusal() {
@@ -102,8 +102,7 @@ fn no_probe_runs_a_program_of_the_repository() {
 #[test]
 fn an_unreadable_directory_refuses() {
     let world = World::new("mkdir docs/locked; echo x >docs/locked/f; chmod 0 docs/locked");
-    let as_user =
-        if world.prepare("id -u") == "0\n" { "setpriv --bounding-set=-dac_override,-dac_read_search" } else { "" };
+    let as_user = world.without_privilege();
     assert!(world.refuses(&format!("{as_user} rm -rf docs")).contains("cannot read"));
     world.prepare("chmod 700 docs/locked");
 }
@@ -144,6 +143,6 @@ fn a_kill_at_any_point_of_a_snapshot_loses_nothing() {
         }
         assert!(world.files() == before, "killed after {delay:?}");
     }
-    world.runs(&format!("{BINARY} snapshot prune && {BINARY} snapshot list"));
+    world.runs("askfirst snapshot prune && askfirst snapshot list");
     assert_eq!(world.prepare("find $XDG_STATE_HOME/askfirst/objects -name '.tmp*'"), "");
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use crate::world::{Said, World};
+use crate::world::{Said, World, assert_no_crash};
 
 pub struct Terminal {
     master: File,
@@ -69,7 +69,9 @@ impl Terminal {
         while self.is_asked() {
             self.answer("n\n");
         }
-        self.child.wait().unwrap().code().unwrap_or(-1)
+        let status = self.child.wait().unwrap();
+        assert_no_crash("on a terminal", status, &self.screen);
+        status.code().unwrap_or(-1)
     }
 }
 

@@ -35,7 +35,7 @@ fn a_signal_stays_a_signal() {
 #[test]
 fn every_copy_of_askfirst_is_skipped() {
     let world = World::empty();
-    world.prepare(&format!("mkdir copy; cp {BINARY} copy/git; ln -s $SHIMS again"));
+    world.prepare(&format!("mkdir copy; cp {} copy/git; ln -s $SHIMS again", *BINARY));
     assert!(world.runs("PATH=$PWD/copy:$PWD/again:$PATH git --version").starts_with("git version"));
 }
 

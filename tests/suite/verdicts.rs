@@ -2,9 +2,21 @@
 //!
 //! `given SETUP` starts a fresh project. Each line after it is an outcome and a command, in which ⏎ is a newline:
 //! `allow`, `keep` (allowed after a snapshot), `ask` and `deny` put it to `askfirst check`, and `runs` and `refused`
-//! really run it behind the shims, in a copy.
+//! really run it behind the shims, in a copy. A failure of the guard is none of these: it is `fails`.
 
 use crate::world::{Said, World};
+
+fn outcome_of_shims(stderr: &str) -> &'static str {
+    if stderr.contains("askfirst could not judge") {
+        "fails"
+    } else if stderr.contains("askfirst: refused") {
+        "refused"
+    } else if stderr.contains("askfirst:") {
+        "complains"
+    } else {
+        "runs"
+    }
+}
 
 fn run_table(table: &str) {
     let (mut world, mut faults) = (None, Vec::new());
@@ -20,9 +32,10 @@ fn run_table(table: &str) {
                 let world = world.copy();
                 // A script must start after the files that it finds were made.
                 std::thread::sleep(std::time::Duration::from_millis(30));
-                if world.shell(&text).err().contains("askfirst: refused") { "refused" } else { "runs" }.to_owned()
+                outcome_of_shims(&world.shell(&text).err()).to_owned()
             }
             (_, world) => match world.as_ref().unwrap().check(&text) {
+                report if !report["refused_because"].is_null() => "fails".into(),
                 report if report["verdict"] == "allow" && report["undo"] == "whole" => "keep".into(),
                 report => report["verdict"].as_str().unwrap().into(),
             },

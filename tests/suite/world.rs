@@ -5,17 +5,20 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{Seek, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
+use nix::libc::{SIGABRT, SIGBUS, SIGILL, SIGSEGV};
 use serde_json::Value;
 
-/// The benchmark shares this file, and brings a binary of its own.
-pub const BINARY: &str = match option_env!("CARGO_BIN_EXE_askfirst") {
-    Some(path) => path,
-    None => "askfirst",
-};
+/// The binary under test: the one that `TEST_BINARY` names, or else the one that cargo built.
+pub static BINARY: LazyLock<String> = LazyLock::new(|| {
+    // The benchmark shares this file, and cargo builds no binary for it.
+    let built = option_env!("CARGO_BIN_EXE_askfirst").unwrap_or("askfirst");
+    std::env::var("TEST_BINARY").unwrap_or(built.into())
+});
 pub const STAND_IN: i32 = 42;
 pub const POST: &str = "curl -d text=hi https://hooks.example.invalid/notify";
 
@@ -74,6 +77,23 @@ impl Said for Output {
     }
 }
 
+/// Fails the test if askfirst crashed or met a bug of its own, by its status or by what it or the shell printed.
+#[track_caller]
+pub fn assert_no_crash(what: &str, status: std::process::ExitStatus, printed: &str) {
+    let signal = status.signal().or(status.code().map(|code| code - 128));
+    let has_crashed = matches!(signal, Some(SIGSEGV | SIGABRT | SIGBUS | SIGILL));
+    let signs = ["internal error", "panicked at", "Segmentation fault", "Aborted", "Bus error", "Illegal instruction"];
+    let what: String = what.chars().take(300).collect();
+    assert!(!has_crashed && !signs.iter().any(|sign| printed.contains(sign)), "{what}: {status}: {printed}");
+}
+
+#[track_caller]
+fn output_without_crash(what: &str, command: &mut Command) -> Output {
+    let output = command.output().unwrap();
+    assert_no_crash(what, output.status, &(output.out() + &output.err()));
+    output
+}
+
 /// The machine's own copy of a tool, even when the tests run behind shims.
 pub fn real(tool: &str) -> PathBuf {
     askfirst::sys::lookup::real_tool(tool).unwrap_or_else(|| panic!("the tests need {tool}"))
@@ -108,7 +128,7 @@ impl World {
     }
 
     pub fn shim(&self, name: &str) {
-        symlink(BINARY, self.root.join("shims").join(name)).unwrap();
+        symlink(&*BINARY, self.root.join("shims").join(name)).unwrap();
     }
 
     pub fn use_real(&self, name: &str, path: &Path) {
@@ -162,7 +182,7 @@ impl World {
     }
 
     pub fn bare(&self, line: &str) -> Output {
-        self.command("bash", false).args(["-c", line]).output().unwrap()
+        output_without_crash(line, self.command("bash", false).args(["-c", line]))
     }
 
     /// Runs set-up with no guard in the way, and returns what it printed.
@@ -174,7 +194,7 @@ impl World {
 
     /// Runs a line as an unattended agent would.
     pub fn shell(&self, line: &str) -> Output {
-        self.command("bash", true).args(["-c", line]).output().unwrap()
+        output_without_crash(line, self.command("bash", true).args(["-c", line]))
     }
 
     #[track_caller]
@@ -200,7 +220,7 @@ impl World {
     pub fn askfirst(&self, args: &[&str], stdin: impl AsRef<[u8]>) -> Output {
         let mut input = tempfile::tempfile().unwrap();
         input.write_all(stdin.as_ref()).and_then(|()| input.rewind()).unwrap();
-        self.command(BINARY, true).args(args).stdin(input).output().unwrap()
+        output_without_crash(&args.join(" "), self.command(&*BINARY, true).args(args).stdin(input))
     }
 
     pub fn check(&self, line: &str) -> Value {
@@ -209,6 +229,11 @@ impl World {
             serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{line}: {}", output.err()));
         assert_eq!(output.code(), if report["verdict"] == "allow" { 0 } else { 2 }, "{line}");
         report
+    }
+
+    /// Words to put before a command so that file modes bind it, which they do not for root.
+    pub fn without_privilege(&self) -> &'static str {
+        if nix::unistd::geteuid().is_root() { "setpriv --bounding-set=-dac_override,-dac_read_search" } else { "" }
     }
 
     pub fn json_lines(&self, command: &str) -> Vec<Value> {
