@@ -25,7 +25,7 @@ struct Versioned<T> {
 }
 
 pub fn primary() -> Option<PathBuf> {
-    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("askfirst"))
+    Some(crate::sys::accounts::state_dir()?.join("askfirst"))
 }
 
 /// The primary directory, then the stand-ins under temp for when a sandbox makes it read-only.

@@ -62,7 +62,7 @@ pub fn files(agent: Agent) -> Vec<PathBuf> {
 
 /// Whether the configured command is askfirst, and blocks a call in this agent's protocol. Nothing else is ever run.
 fn answers(agent: Agent, words: &[String]) -> Result<bool> {
-    let home = dirs::home_dir().unwrap_or_default();
+    let home = crate::sys::accounts::home_dir().unwrap_or_default();
     let named = ["~/", "$HOME/", "${HOME}/"]
         .iter()
         .find_map(|prefix| Some(home.join(words[0].strip_prefix(prefix)?)))

@@ -71,7 +71,12 @@ pub fn user_file(agent: Agent) -> Option<PathBuf> {
         .filter(|name| !name.is_empty())
         .and_then(std::env::var_os)
         .filter(|dir| !dir.is_empty());
-    Some(named.map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(layout.user_dir)))?.join(layout.file))
+    Some(
+        named
+            .map(PathBuf::from)
+            .or_else(|| Some(crate::sys::accounts::home_dir()?.join(layout.user_dir)))?
+            .join(layout.file),
+    )
 }
 
 pub fn project_file(agent: Agent) -> Option<PathBuf> {

@@ -35,7 +35,7 @@ impl World for Machine {
     }
 
     fn account_home(&self) -> Option<PathBuf> {
-        places::account_home()
+        crate::sys::accounts::own_home()
     }
 
     fn search(&self, find: &tools::find::Find, context: &Context) -> Option<Vec<Vec<Arg>>> {

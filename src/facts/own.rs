@@ -10,12 +10,12 @@ pub const SYSTEM_POLICY: &str = "/etc/askfirst/policy.toml";
 pub const PROFILE_SNIPPET: &str = "/etc/profile.d/askfirst.sh";
 
 pub fn user_policy() -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join("askfirst/policy.toml"))
+    Some(crate::sys::accounts::config_dir()?.join("askfirst/policy.toml"))
 }
 
 /// Where `install` puts the shims and shell snippets by default.
 pub fn data_dir() -> Option<PathBuf> {
-    Some(dirs::data_dir()?.join("askfirst"))
+    Some(crate::sys::accounts::data_dir()?.join("askfirst"))
 }
 
 /// The binary, the shims, the policy and the state.

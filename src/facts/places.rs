@@ -5,21 +5,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{User, geteuid};
-
 use crate::text::listed;
 
 pub const WORKSPACE: &str = "ASKFIRST_WORKSPACE";
 const SYSTEM: &str = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /media /mnt /nix /opt /proc /root /run /sbin \
     /snap /srv /sys /tmp /usr /var /Applications /Library /System /Users /Volumes /private";
-
-pub fn account_home() -> Option<PathBuf> {
-    Some(User::from_uid(geteuid()).ok()??.dir)
-}
-
-pub fn home_of(user: &str) -> Option<PathBuf> {
-    Some(User::from_name(user).ok()??.dir)
-}
 
 pub fn is_system(path: &Path) -> bool {
     listed(SYSTEM, path.as_os_str().as_bytes())
@@ -92,7 +82,9 @@ impl Places {
 
     pub fn home(&self) -> Option<&Path> {
         self.home
-            .get_or_init(|| dirs::home_dir().filter(|home| home.is_absolute()).map(|home| physical(&home)))
+            .get_or_init(|| {
+                crate::sys::accounts::home_dir().filter(|home| home.is_absolute()).map(|home| physical(&home))
+            })
             .as_deref()
     }
 

@@ -26,7 +26,7 @@ impl TryFrom<String> for Pattern {
             text.find(['*', '?', '[', '{', '\\']).map_or(text.len(), |wild| text[..wild].rfind('/').unwrap_or(0)),
         );
         let base: Option<PathBuf> = match fixed.strip_prefix('~') {
-            Some(inside) => dirs::home_dir().map(|home| home.join(inside.trim_start_matches('/'))),
+            Some(inside) => crate::sys::accounts::home_dir().map(|home| home.join(inside.trim_start_matches('/'))),
             None => fixed.starts_with('/').then(|| fixed.into()),
         };
         let spelled = match base {

@@ -144,7 +144,7 @@ impl Walker<'_> {
             None => return atoms,
             Some("") => variable("HOME"),
             Some("+") => variable("PWD"),
-            Some(user) => facts::places::home_of(user).map_or_else(Arg::unknown, Arg::from),
+            Some(user) => crate::sys::accounts::home_of(user).map_or_else(Arg::unknown, Arg::from),
         };
         fields.quoted(home.bytes());
         &atoms[end..]

@@ -1,6 +1,7 @@
 //! The operating system: the only `unsafe`, the only process starts, and the only Linux-specific code.
 #![allow(unsafe_code, clippy::disallowed_types, clippy::disallowed_methods)]
 
+pub mod accounts;
 pub mod lookup;
 pub mod probe;
 pub mod proc;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::disallowed_types, reason = "tests start processes, and fail by panicking")]
 
 mod approvals;
+mod crashes;
 mod faults;
 mod formats;
 mod hooks;
