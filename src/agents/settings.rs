@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 use crate::{state, text};
 
 /// Agents run the command when its hook takes too long, so this is longer than any probe may take.
-const TIMEOUT_SECONDS: u32 = 600;
+pub const TIMEOUT_SECONDS: u64 = 600;
 
 struct Layout {
     home_variable: &'static str,

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use clap::ValueEnum;
 
@@ -13,13 +14,31 @@ use crate::approval::pass;
 use crate::failure;
 use crate::guard::{self, Decision};
 use crate::policy::finding::shown;
+use crate::sys::worker;
 
 /// With text on stderr, every agent takes this status for a block. A crash would let the command run.
 pub const BLOCK: u8 = 2;
 
+/// Agents run the command when its hook takes too long, so this is shorter than the timeout in their settings.
+const DEADLINE: Duration = Duration::from_secs(settings::TIMEOUT_SECONDS - 60);
+
+/// Answers the call on stdin. The work is done by a child, so that a crash or a signal still ends in a denial.
 pub fn answer(agent: Agent) -> u8 {
+    let work = || failure::contain(|| Ok(judge(agent))).unwrap_or_else(|failure| block_unjudged(&failure));
+    match worker::run(DEADLINE, work) {
+        Ok(status @ (0 | BLOCK)) => status,
+        Ok(status) => block_unjudged(&format!("it exited with status {status}")),
+        Err(interruption) => block_unjudged(&interruption),
+    }
+}
+
+fn block_unjudged(cause: &dyn std::fmt::Display) -> u8 {
+    block(&format!("askfirst: refused: the hook could not finish judging this call, so nothing ran: {cause}"))
+}
+
+fn judge(agent: Agent) -> u8 {
     let read = || HookCall::read(agent, &read_input(Path::new("-")).map_err(|error| error.to_string())?);
-    let call = match failure::contain(|| Ok(read())).unwrap_or_else(|failure| Err(failure.to_string())) {
+    let call = match read() {
         Ok(call) => call,
         Err(cause) => return block(&format!("askfirst: refused: cannot read this hook call: {cause}")),
     };

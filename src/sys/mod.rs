@@ -8,3 +8,4 @@ pub mod proc;
 pub mod process;
 pub mod signals;
 pub mod terminal;
+pub mod worker;

@@ -1,5 +1,7 @@
 //! No input and no account crashes askfirst, and a hook that dies all the same has denied the call.
 
+use serde_json::json;
+
 use crate::world::{STAND_IN, Said, World};
 
 #[test]
@@ -31,4 +33,16 @@ fn a_user_id_with_no_account_is_served() {
     assert_eq!(world.shell(&format!("{stranger} curl --version")).code(), STAND_IN);
     world.runs(&format!("{stranger} git --version && {stranger} rm notes.txt"));
     world.refuses(&format!("{stranger} rm -rf data"));
+}
+
+#[test]
+fn a_hook_that_gets_a_signal_denies() {
+    let world = World::new("");
+    let call = json!({ "tool_name": "Bash", "tool_input": { "command": "git reset --hard" } }).to_string();
+    let (worker, hook) = ("$PPID", "$(cut -d' ' -f4 /proc/$PPID/stat)");
+    for (signal, victim) in [("SEGV", worker), ("KILL", worker), ("TERM", hook), ("SEGV", hook), ("HUP", hook)] {
+        world.program("git", &format!("kill -{signal} {victim}; sleep 1"));
+        let output = world.askfirst(&["hook", "gemini"], &call);
+        assert!(output.code() == 2 && output.err().contains(&format!("SIG{signal}")), "{}", output.err());
+    }
 }
