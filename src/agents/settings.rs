@@ -1,10 +1,11 @@
 //! Our hook in an agent's settings file: finding it, adding it and taking it out.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::{ParseOptions, json};
+use serde_json::Value;
 
 use super::Agent;
 use crate::facts::{files, places};
@@ -85,20 +86,62 @@ pub fn project_file(agent: Agent) -> Option<PathBuf> {
     Some(places::work_tree(&cwd).filter(|_| !has_settings).unwrap_or(&cwd).join(layout.project_dir).join(layout.file))
 }
 
-/// Gemini CLI allows them.
-fn is_comment(line: &str) -> bool {
-    line.trim_start().starts_with("//")
+/// Gemini CLI allows comments, and no agent allows the rest of JSON5.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: false,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// A settings file as a tree that keeps every comment, space and spelling.
+struct Document {
+    has_byte_order_mark: bool,
+    root: CstRootNode,
+    settings: CstObject,
+}
+
+impl Document {
+    /// Reads `path`. A file that is missing or empty holds an empty object.
+    fn read(path: &Path) -> Result<Self> {
+        let text = files::present(fs::read_to_string(path), path)?.unwrap_or_default();
+        let root = CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &SYNTAX)
+            .map_err(|error| Failure::config(path, Some(error.line_display()), error.kind()))?;
+        let Some(settings) = root.object_value_or_create() else {
+            return Err(Failure::config(path, None, "expected a JSON object"));
+        };
+        Ok(Self { has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK), root, settings })
+    }
+
+    fn value(&self) -> Value {
+        self.settings.to_serde_value().unwrap_or_default()
+    }
+
+    fn write(&self, path: &Path) -> io::Result<()> {
+        // The file may be a link into somebody's dotfiles, and stays one.
+        let target = places::physical(path);
+        fs::create_dir_all(target.parent().unwrap_or(&target))?;
+        let mark = if self.has_byte_order_mark { BYTE_ORDER_MARK } else { "" };
+        let draft = state::draft(&target, format!("{mark}{}", self.root).as_bytes())?;
+        if let Ok(old) = target.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.as_file().sync_all()?;
+        draft.persist(&target)?;
+        Ok(())
+    }
 }
 
 /// A settings file; an empty object where there is none.
 pub fn read(path: &Path) -> Result<Value> {
-    let text = text::decode(&files::present(fs::read(path), path)?.unwrap_or_default());
-    let text: String = text.lines().flat_map(|line| [if is_comment(line) { "" } else { line }, "\n"]).collect();
-    let parsed = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
-        .map_err(|error| Failure::config(path, Some(error.line()), error));
-    parsed.and_then(|value: Value| {
-        if value.is_object() { Ok(value) } else { Err(Failure::config(path, None, "expected a JSON object")) }
-    })
+    Ok(Document::read(path)?.value())
 }
 
 /// The words of `hook`, if it calls askfirst.
@@ -122,92 +165,83 @@ pub fn wired(agent: Agent, settings: &Value) -> Vec<Vec<String>> {
     hooks.filter(|hook| hook["async"] != true).filter_map(our_command).collect()
 }
 
+/// Removes our hooks from a list of entries or hooks. Tells whether they were all that it held.
+fn remove_ours(list: &CstArray) -> bool {
+    let had_any = !list.elements().is_empty();
+    for element in list.elements() {
+        let goes = match element.as_object().and_then(|entry| entry.array_value("hooks")) {
+            Some(hooks) => remove_ours(&hooks),
+            None => element.to_serde_value().is_some_and(|hook| our_command(&hook).is_some()),
+        };
+        if goes {
+            element.remove();
+        }
+    }
+    had_any && list.elements().is_empty()
+}
+
 /// Takes our hook out, with the entries and events that held nothing else.
-fn strip(settings: &mut Value) {
-    let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return };
-    let keeps = |list: &mut Vec<Value>, keep: &dyn Fn(&mut Value) -> bool| {
-        let was_empty = list.is_empty();
-        list.retain_mut(keep);
-        was_empty || !list.is_empty()
-    };
-    let is_foreign = |hook: &mut Value| our_command(hook).is_none();
-    let keeps_entry = |entry: &mut Value| {
-        is_foreign(entry)
-            && entry.get_mut("hooks").and_then(Value::as_array_mut).is_none_or(|hooks| keeps(hooks, &is_foreign))
-    };
-    let before = events.len();
-    events.retain(|_, entries| entries.as_array_mut().is_none_or(|entries| keeps(entries, &keeps_entry)));
-    if before > 0 && events.is_empty() {
-        settings.as_object_mut().map(|settings| settings.shift_remove("hooks"));
+fn strip(settings: &CstObject) {
+    let Some(hooks) = settings.get("hooks") else { return };
+    let Some(events) = hooks.object_value() else { return };
+    let had_any = !events.properties().is_empty();
+    for event in events.properties() {
+        if event.array_value().is_some_and(|entries| remove_ours(&entries)) {
+            event.remove();
+        }
+    }
+    if had_any && events.properties().is_empty() {
+        hooks.remove();
     }
 }
 
-fn add(agent: Agent, settings: &mut Value, program: &Path) -> Option<()> {
-    let command = format!("{} hook {agent}", shell_words::quote(program.to_str()?));
-    let settings = settings.as_object_mut()?;
-    if matches!(agent, Agent::Cursor | Agent::Copilot) {
-        settings.entry("version").or_insert(json!(1));
+/// The entry that has `agent` call `command` for the tools that `matcher` names.
+fn entry(agent: Agent, matcher: &str, command: &str) -> CstInputValue {
+    let (seconds, milliseconds) = (TIMEOUT_SECONDS, TIMEOUT_SECONDS * 1000);
+    match agent {
+        // Without `onFailure`, Claude Code runs the command when the hook is missing or is killed.
+        Agent::Claude => json!({
+            "matcher": matcher,
+            "hooks": [{ "type": "command", "command": command, "timeout": seconds, "onFailure": "block" }]
+        }),
+        Agent::Codex => {
+            json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
+        }
+        Agent::Gemini => {
+            json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": milliseconds }] })
+        }
+        Agent::Cursor if matcher.is_empty() => json!({ "command": command, "timeout": seconds }),
+        Agent::Cursor => json!({ "command": command, "matcher": matcher, "timeout": seconds }),
+        Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
     }
+}
+
+/// Adds our hook. `None` if the settings have something else where a list of hooks belongs.
+fn add(agent: Agent, settings: &CstObject, program: &Path) -> Option<()> {
+    let command = format!("{} hook {agent}", shell_words::quote(program.to_str()?));
+    if matches!(agent, Agent::Cursor | Agent::Copilot) && settings.get("version").is_none() {
+        settings.append("version", json!(1));
+    }
+    let events = settings.object_value_or_create("hooks")?;
     for (event, matcher) in layout(agent).events {
-        let nested = |timeout| json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": timeout }] });
-        let entry = match agent {
-            Agent::Claude | Agent::Codex => nested(TIMEOUT_SECONDS),
-            Agent::Gemini => nested(TIMEOUT_SECONDS * 1000),
-            Agent::Cursor if matcher.is_empty() => json!({ "command": command, "timeout": TIMEOUT_SECONDS }),
-            Agent::Cursor => json!({ "command": command, "matcher": matcher, "timeout": TIMEOUT_SECONDS }),
-            Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": TIMEOUT_SECONDS }),
-        };
-        settings
-            .entry("hooks")
-            .or_insert(json!({}))
-            .as_object_mut()?
-            .entry(*event)
-            .or_insert(json!([]))
-            .as_array_mut()?
-            .push(entry);
+        events.array_value_or_create(event)?.append(entry(agent, matcher, &command));
     }
     Some(())
 }
 
 /// Makes `path` call `program` as its hook, or no askfirst at all. Tells whether the file changed.
 pub fn set_hook(agent: Agent, path: &Path, program: Option<&Path>) -> Result<bool> {
-    let before = read(path)?;
-    let mut settings = before.clone();
-    strip(&mut settings);
-    if let Some(program) = program {
-        add(agent, &mut settings, program)
-            .ok_or_else(|| Failure::config(path, None, "`hooks` does not have the shape that this agent documents"))?;
+    let document = Document::read(path)?;
+    let before = document.value();
+    strip(&document.settings);
+    if let Some(program) = program
+        && add(agent, &document.settings, program).is_none()
+    {
+        return Err(Failure::config(path, None, "`hooks` does not have the shape that this agent documents"));
     }
-    // The file may be a link into somebody's dotfiles, and stays one.
-    let target = places::physical(path);
-    let write = || {
-        let old = text::decode(&fs::read(&target).unwrap_or_default());
-        if old.lines().any(is_comment) {
-            return Err(std::io::Error::other(format!(
-                "rewriting it would lose its comments; make its hooks this by hand: {}",
-                settings["hooks"]
-            )));
-        }
-        let indent = old
-            .lines()
-            .nth(1)
-            .map(|line| &line[..line.len() - line.trim_start().len()])
-            .filter(|indent| !indent.is_empty())
-            .unwrap_or("  ");
-        let mut bytes = Vec::new();
-        settings.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut bytes,
-            serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes()),
-        ))?;
-        fs::create_dir_all(target.parent().unwrap_or(&target))?;
-        let draft = state::draft(&target, &[&bytes[..], b"\n"].concat())?;
-        target.metadata().ok().map(|old| draft.as_file().set_permissions(old.permissions())).transpose()?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(std::io::Error::from)
-    };
-    (settings != before)
-        .then(write)
-        .transpose()
-        .map(|written| written.is_some())
-        .map_err(|error| Failure::config(path, None, error))
+    if document.value() == before {
+        return Ok(false);
+    }
+    document.write(path).map_err(|error| Failure::config(path, None, error))?;
+    Ok(true)
 }

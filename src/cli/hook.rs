@@ -75,14 +75,20 @@ pub fn hook(options: Hook) -> Outcome {
         }
         Some(HookAction::Uninstall { agent, project }) => {
             keep_from_agents("remove the hook")?;
+            let mut status = 0;
             for agent in agent.as_ref().map_or(Agent::value_variants(), std::slice::from_ref) {
                 let path = file(*agent, project)?;
-                println!(
-                    "The hook {} {}.",
-                    if settings::set_hook(*agent, &path, None)? { "is removed from" } else { "was not in" },
-                    shown(&path)
-                );
+                match settings::set_hook(*agent, &path, None) {
+                    Ok(true) => println!("The hook is removed from {}.", shown(&path)),
+                    Ok(false) => println!("The hook was not in {}.", shown(&path)),
+                    // One agent's broken settings do not keep the hook in the others'.
+                    Err(failure) => {
+                        eprintln!("askfirst: {}", super::wording::safe(failure));
+                        status = 1;
+                    }
+                }
             }
+            return Ok(status);
         }
     }
     Ok(0)

@@ -159,6 +159,30 @@ fn install_keeps_the_rest_of_the_settings_and_can_be_run_twice() {
 }
 
 #[test]
+fn install_and_uninstall_change_no_byte_that_is_not_theirs() {
+    let world = World::empty();
+    let theirs =
+        "\u{feff}{\r\n\t/* mine */\r\n\t\"dir\": \"My\u{a0}Docs\", // why\r\n\t\"n\": 12345678901234567890123\r\n}\r\n";
+    world.write("../.gemini/settings.json", theirs);
+    world.runs("askfirst hook install gemini && askfirst audit --agent gemini");
+    let installed = world.read("../.gemini/settings.json");
+    assert!(installed.contains("BeforeTool") && !installed.replace("\r\n", "").contains('\n'), "{installed}");
+
+    // Claude Code's settings come first, and being broken they do not stop the rest.
+    world.write("../.claude/settings.json", "{ broken");
+    assert_eq!(world.shell("askfirst hook uninstall").code(), 1);
+    assert_eq!(world.read("../.gemini/settings.json"), theirs);
+}
+
+#[test]
+fn claude_code_is_told_to_block_when_the_hook_fails() {
+    let world = World::empty();
+    world.runs("askfirst hook install claude");
+    let settings: Value = serde_json::from_str(&world.read("../.claude/settings.json")).unwrap();
+    assert_eq!(settings["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"], "block");
+}
+
+#[test]
 fn audit_follows_claude_codes_matching_and_precedence() {
     let world = World::new("");
     let hook = |command: &str| json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": command }] }] });

@@ -102,7 +102,8 @@ impl Scene<'_> {
 
 /// The entries of a settings file that call our hook, with their matchers.
 fn hook_entries(text: &str) -> Vec<serde_json::Value> {
-    let settings: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    let tree = jsonc_parser::cst::CstRootNode::parse(text.trim_start_matches('\u{feff}'), &Default::default());
+    let settings = tree.ok().and_then(|tree| tree.to_serde_value()).unwrap_or_default();
     let entries = settings["hooks"]
         .as_object()
         .into_iter()
