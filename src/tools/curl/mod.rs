@@ -12,6 +12,7 @@ use crate::text::listed;
 use address::{Address, Peer};
 
 const DATA: &str = "--data --data-* --json";
+const FOR_ONE_URL: &str = "--url --upload-file --output --remote-name";
 const FORMS: &str = "--form --form-string";
 const OUTPUT_FILES: &str = "--dump-header --cookie-jar --trace --trace-ascii --stderr --etag-save --libcurl";
 const SAFE_METHODS: &str = "GET HEAD OPTIONS TRACE PROPFIND REPORT SEARCH QUERY";
@@ -32,10 +33,17 @@ pub struct Request {
 pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
     let options = config::Options::of(call, world);
     let mut groups = vec![Args::default()];
+    let mut has_url = false;
     for flag in options.flags {
         match groups.last_mut() {
-            Some(group) if flag.name != "--next" || !group.has("--url") => group.flags.push(flag),
-            _ => groups.push(Args::default()),
+            Some(group) if flag.name != "--next" || !has_url => {
+                has_url |= flag.name == "--url";
+                group.flags.push(flag);
+            }
+            _ => {
+                has_url = false;
+                groups.push(Args::default());
+            }
         }
     }
     if groups.iter().any(|group| group.has_any("--help --version --manual")) {
@@ -49,12 +57,15 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
     Ok(Reading { effects, commands: groups })
 }
 
-fn transfers(args: &Args, context: &Context, world: &dyn World) -> Vec<Effect> {
+fn transfers(group: &Args, context: &Context, world: &dyn World) -> Vec<Effect> {
     let mut effects = Vec::new();
     let overwrite = |path: Arg| (!path.is("-")).then_some(Effect::Write { path, truncates: true });
-    let mut uploads = args.values("--upload-file");
-    let mut outputs = args.flags.iter().filter(|flag| listed("--output --remote-name", &*flag.name));
-    for pattern in &args.operands {
+    let mut uploads = group.values("--upload-file");
+    let mut outputs = group.flags.iter().filter(|flag| listed("--output --remote-name", &*flag.name));
+    // Each URL looks through the options, so those that come once for each URL are left out of them.
+    let shared = group.flags.iter().filter(|flag| !listed(FOR_ONE_URL, &*flag.name));
+    let args = &Args { flags: shared.cloned().collect(), ..Args::default() };
+    for pattern in &group.operands {
         let (upload, output) = (uploads.next().filter(|file| !file.bytes().is_empty()), outputs.next());
         let urls = if args.has("--globoff") { None } else { address::expand(&pattern.text()) };
         for url in urls.unwrap_or_else(|| vec![pattern.text().into()]) {
