@@ -15,7 +15,7 @@ mod snapshots;
 pub mod wording;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use clap::{CommandFactory, Parser, ValueEnum};
@@ -131,12 +131,18 @@ fn print_table<const N: usize>(head: [&str; N], rows: Vec<[String; N]>) {
     }
 }
 
+const MOST_INPUT: u64 = 64 << 20;
+
 /// A file, or stdin for `-`.
 fn read_input(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let source: Box<dyn io::Read> =
+    let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-    io::Read::read_to_end(&mut io::Read::take(source, 64 << 20), &mut bytes).map(|_| bytes)
+    let mut bytes = Vec::new();
+    source.take(MOST_INPUT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MOST_INPUT {
+        return Err(io::Error::other("it is longer than 64 MiB"));
+    }
+    Ok(bytes)
 }
 
 /// An agent does not take its own guard away.

@@ -23,7 +23,11 @@ pub fn of(call: &Call) -> Input {
         ("printf", _) if is_plain(context) => printf(args).map_or(Input::Unknown, |text| Input::Text(Arg::new(text))),
         ("cat", [] | ["-"]) | ("tee", _) => context.stdin.clone(),
         ("cat", [_]) => file(&args[0], context),
-        ("find", _) => Input::Found(call.clone().into()),
+        ("find", _) => {
+            // find reads neither, and a long pipeline would nest them as deep as it is long.
+            let context = Context { stdin: Input::Nothing, substituted: Input::Nothing, ..context.clone() };
+            Input::Found(Call::of("find", args.to_vec(), context).into())
+        }
         // A name made from one of these is new.
         ("date", ["+%s" | "+%s%N" | "+%N"]) | ("uuidgen", []) => line(std::process::id().to_string().as_bytes()),
         ("pwd", _) => path_line(context.cwd.as_deref()),

@@ -20,6 +20,9 @@ const HARMFUL_FUNCTIONS: &str = "pg_terminate_backend pg_cancel_backend pg_drop_
 /// psql's own commands that run SQL or a program which we do not see.
 const OPAQUE_COMMANDS: &str = r"\i \ir \include* \gexec \! \.";
 
+/// A longer statement is judged by its words. Its tree could be deep enough to overflow the stack.
+const MOST_TOKENS: usize = 4000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Read,
@@ -129,11 +132,14 @@ fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> Kind {
         _ => Kind::Write,
     };
     // A query can hold statements and call functions, and only its tree tells which.
-    match Parser::new(dialect).with_tokens(tokens).parse_statements() {
-        Ok(tree) => by_first_word.max(nested(&tree)),
-        Err(_) if matches!(&**first, "WITH" | "EXPLAIN" | "(") && has("DELETE UPDATE MERGE") => Kind::Destroy,
-        Err(_) => by_first_word,
+    if tokens.len() <= MOST_TOKENS
+        && let Ok(tree) = Parser::new(dialect).with_tokens(tokens).parse_statements()
+    {
+        return by_first_word.max(nested(&tree));
     }
+    let holds_statement = matches!(&**first, "WITH" | "EXPLAIN" | "(") && has("DELETE UPDATE MERGE");
+    let names_function = words.iter().any(|word| listed(HARMFUL_FUNCTIONS, word.to_lowercase()));
+    if holds_statement || names_function { Kind::Destroy } else { by_first_word }
 }
 
 fn nested(tree: &Vec<ast::Statement>) -> Kind {

@@ -46,3 +46,30 @@ fn a_hook_that_gets_a_signal_denies() {
         assert!(output.code() == 2 && output.err().contains(&format!("SIG{signal}")), "{}", output.err());
     }
 }
+
+#[test]
+fn sql_with_300_000_operators_is_judged() {
+    let world = World::new("");
+    let condition = vec!["a=1"; 300_000].join(" OR ");
+    for (start, verdict) in [("select * from t where", "allow"), ("select setval('s', 1) where", "ask")] {
+        world.write("long.sql", format!("{start} {condition};"));
+        assert_eq!(world.check("psql -f long.sql")["verdict"], verdict, "{start}");
+    }
+}
+
+#[test]
+fn long_and_deep_input_is_judged_or_refused() {
+    let world = World::new("");
+    assert_eq!(world.check(&format!("{}rm -rf data", "find absent | ".repeat(30_000)))["verdict"], "ask");
+    let too_many = world.check(&format!("rm {}", "a ".repeat(100_001)));
+    assert!(too_many["refused_because"].as_str().unwrap().contains("100,000 arguments"));
+    for nested in ["[", "{\"query\":", "{a"].map(|open| open.repeat(100_000)) {
+        world.write("nested", &nested);
+        assert_eq!(world.askfirst(&["hook", "claude"], &nested).code(), 2);
+        for line in ["curl -d @nested example.invalid", "gh api graphql -F query=@nested", "kubectl delete -f nested"] {
+            assert_eq!(world.check(line)["verdict"], "ask", "{line}");
+        }
+    }
+    let too_long = world.askfirst(&["hook", "claude"], vec![b' '; (64 << 20) + 1]);
+    assert!(too_long.code() == 2 && too_long.err().contains("64 MiB"));
+}

@@ -26,12 +26,14 @@ use super::rule::programs;
 use crate::call::{Arg, Call, Context, Input};
 use crate::facts::Machine;
 use crate::facts::places::{self, Places};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::shell::{self, Budget, Script, Step};
 use crate::tools::{self, Effect};
 pub use downloads::downloads_fed_to_shell;
 use earlier::Earlier;
 pub use writes::Edit;
+
+const MOST_ARGUMENTS: usize = 100_000;
 
 #[derive(Default)]
 pub struct Judge {
@@ -162,6 +164,9 @@ impl Judge {
                 is_nested: self.budget.depth() > 0,
             });
             return Ok(());
+        }
+        if call.args().len() > MOST_ARGUMENTS {
+            return Err(Failure::Limit("the command has more than 100,000 arguments"));
         }
         if let Some(part) = self.seen.get(call) {
             self.parts.push(Part { is_nested: self.budget.depth() > 0, ..part.clone() });
