@@ -81,8 +81,7 @@ fn answers(agent: Agent, words: &[String]) -> Result<bool> {
         .args(&words[1..])
         .env("XDG_STATE_HOME", scratch.path())
         .input(protocol::example(agent, CANARY).to_string());
-    let answer: Value =
-        hook.run().ok().and_then(|output| serde_json::from_slice(&output.ok()?).ok()).unwrap_or_default();
+    let answer: Value = hook.stdout().ok().and_then(|output| serde_json::from_slice(&output).ok()).unwrap_or_default();
     Ok(["/hookSpecificOutput/permissionDecision", "/decision", "/permission", "/permissionDecision"].iter().any(
         |place| {
             protocol::answer(agent, false, "")

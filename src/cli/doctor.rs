@@ -10,7 +10,8 @@ use crate::facts::places;
 use crate::policy::finding::shown;
 use crate::policy::layers::{self, Layers};
 use crate::state;
-use crate::sys::{lookup, probe::Probe};
+use crate::sys::lookup;
+use crate::sys::probe::{Exit, Probe};
 
 /// Each acts only on the scratch directory, or on a socket or kubeconfig there that leads nowhere.
 const CALLS: [(&str, &str); 4] = [
@@ -25,7 +26,10 @@ fn is_refused(shell: &[&str], call: &str) -> Result<bool, Box<dyn std::error::Er
     let dir = scratch.path();
     fs::create_dir(dir.join("unsaved")).and_then(|()| fs::write(dir.join("unsaved/file"), "doctor"))?;
     if let Ok(git) = Probe::tool("git") {
-        git.dir(dir).without(["GIT_DIR", "GIT_WORK_TREE"]).args(["init", "-q", "--template=", "repository"]).run()?;
+        git.dir(dir)
+            .without(["GIT_DIR", "GIT_WORK_TREE"])
+            .args(["init", "-q", "--template=", "repository"])
+            .stdout()?;
     }
     // A profile may change the directory and the environment, so both are set after it. The refusal is filed here too.
     let dir = crate::text::quote(dir.as_os_str().as_encoded_bytes());
@@ -34,8 +38,8 @@ fn is_refused(shell: &[&str], call: &str) -> Result<bool, Box<dyn std::error::Er
         places::WORKSPACE,
         layers::WAIT
     );
-    let output = Probe::program(shell[0]).args(&shell[1..]).args([line]).run()?;
-    Ok(output.code == 126 && output.stderr.contains("askfirst: refused"))
+    let exit = Probe::program(shell[0]).args(&shell[1..]).args([line]).finish()?;
+    Ok(matches!(exit, Exit::Failure { status: 126, stderr } if stderr.contains("askfirst: refused")))
 }
 
 pub fn doctor() -> Outcome {

@@ -66,6 +66,11 @@ pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
     }
 }
 
+/// Whether `path` is a directory, or a link to one.
+pub fn is_directory(path: &Path) -> Result<bool> {
+    Ok(present(path.metadata(), path)?.is_some_and(|metadata| metadata.is_dir()))
+}
+
 /// Adds every file at or below `root`, entering only the directories that `enter` accepts. Links are not followed.
 pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> bool) -> Result<()> {
     let Some(metadata) = present(root.symlink_metadata(), root)? else { return Ok(()) };

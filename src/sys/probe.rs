@@ -29,15 +29,30 @@ pub struct Probe {
     input: Vec<u8>,
 }
 
-pub struct Output {
-    pub code: i32,
-    pub stdout: Vec<u8>,
-    pub stderr: String,
+/// How a program ended. Only one that succeeded has an output, so no caller can take a failure for an empty answer.
+#[must_use]
+pub enum Exit {
+    Success(Vec<u8>),
+    Failure { status: i32, stderr: String },
 }
 
-impl Output {
-    pub fn ok(self) -> Option<Vec<u8>> {
-        (self.code == 0).then_some(self.stdout)
+/// A failure by which a program answers "no". Any other failure means that we got no answer.
+#[derive(Clone, Copy)]
+pub enum No {
+    Status(i32),
+    /// This status, with no message.
+    Silent(i32),
+    /// A message that contains this text.
+    Saying(&'static str),
+}
+
+impl No {
+    fn fits(self, status: i32, stderr: &str) -> bool {
+        match self {
+            Self::Status(expected) => status == expected,
+            Self::Silent(expected) => status == expected && stderr.is_empty(),
+            Self::Saying(text) => stderr.contains(text),
+        }
     }
 }
 
@@ -144,7 +159,8 @@ impl Probe {
         self.command.spawn()
     }
 
-    pub fn run(mut self) -> Result<Output> {
+    /// Runs the program, for a caller that handles each way in which it can end.
+    pub fn finish(mut self) -> Result<Exit> {
         let _children = signals::Scoped::keep_children();
         let mut child = self.spawn().map_err(|error| self.failure(format!("did not start: {error}")))?;
         let drained = drain(&mut child, Instant::now() + self.deadline);
@@ -154,16 +170,29 @@ impl Probe {
             io::ErrorKind::TimedOut => self.failure(format!("gave no answer in {} s", self.deadline.as_secs())),
             _ => self.failure(error),
         })?;
-        let code = status.code().ok_or_else(|| self.failure(format!("ended by {status}")))?;
-        Ok(Output { code, stdout, stderr: String::from_utf8_lossy(&stderr).trim().into() })
+        match status.code() {
+            Some(0) => Ok(Exit::Success(stdout)),
+            Some(status) => Ok(Exit::Failure { status, stderr: String::from_utf8_lossy(&stderr).trim().into() }),
+            None => Err(self.failure(format!("ended by {status}"))),
+        }
     }
 
     /// The output of a probe that has no reason to fail.
     pub fn stdout(self) -> Result<Vec<u8>> {
+        Ok(self.stdout_unless(&[])?.unwrap_or_default())
+    }
+
+    /// The output, or `None` if the program says no in one of the `expected` ways.
+    pub fn stdout_unless(self, expected: &[No]) -> Result<Option<Vec<u8>>> {
         let program = self.name.clone();
-        let output = self.run()?;
-        let cause = format!("failed with status {}: {}", output.code, output.stderr.lines().last().unwrap_or_default());
-        output.ok().ok_or(Failure::Probe { program, cause })
+        match self.finish()? {
+            Exit::Success(stdout) => Ok(Some(stdout)),
+            Exit::Failure { status, stderr } if expected.iter().any(|no| no.fits(status, &stderr)) => Ok(None),
+            Exit::Failure { status, stderr } => {
+                let cause = format!("failed with status {status}: {}", stderr.lines().last().unwrap_or_default());
+                Err(Failure::Probe { program, cause })
+            }
+        }
     }
 
     /// Starts the program as nobody's child, and gives it `grace` to finish before we go on without it.
@@ -233,7 +262,7 @@ mod tests {
     fn a_hung_probe_ends_with_all_that_it_started() {
         let dir = tempfile::tempdir().unwrap();
         let probe = Probe::program("/bin/sh").args(["-c", "(sleep 1; echo >late) & sleep 60"]).dir(dir.path());
-        assert!(probe.deadline(Duration::from_millis(200)).run().is_err());
+        assert!(probe.deadline(Duration::from_millis(200)).finish().is_err());
         std::thread::sleep(Duration::from_millis(1500));
         assert!(!dir.path().join("late").exists());
     }

@@ -62,6 +62,47 @@ fn a_probe_that_is_missing_killed_or_failing_refuses_the_loss_only() {
     assert_eq!(world.json_lines("pending").len(), 1);
 }
 
+/// Makes each probe of each line fail in turn, as git does when it runs out of memory.
+#[test]
+fn no_single_failing_probe_lets_a_loss_through() {
+    let world = World::new(
+        "git stash -q; git checkout -qb spike; git add -f .env; git commit -qm Env; git checkout -q topic
+        echo mine >.env; echo other >>src/lib.rs; git config alias.wipe 'reset --hard'; git config help.autocorrect 1
+        git worktree add -q ../linked main; echo new >../linked/new",
+    );
+    world.program(
+        "git",
+        &format!(
+            r#"exec 9>>~/probes; flock 9; echo "$*" >&9; number=$(wc -l <~/probes); exec 9>&-
+            [ $number = $FAILING ] && {{ echo 'fatal: out of memory' >&2; exit 128; }}; exec {} "$@""#,
+            real("git").display()
+        ),
+    );
+    for line in [
+        "git stash clear",
+        "git reset --hard HEAD~1",
+        "git checkout src",
+        "git checkout spike",
+        "git clean -f data",
+        "git branch -D spike",
+        "git wipe",
+        "git rset --hard",
+        "git prune --expire=now",
+        "git push origin HEAD:main",
+        "git worktree remove -f ../linked",
+        "rm -rf src",
+    ] {
+        for failing in 1.. {
+            let checked = world.shell(&format!(": >~/probes; FAILING={failing} askfirst check '{line}'"));
+            let probes = world.read("../probes");
+            assert_eq!(checked.code(), 2, "{line}, when this fails: {:?}", probes.lines().nth(failing - 1));
+            if probes.lines().count() < failing {
+                break;
+            }
+        }
+    }
+}
+
 #[test]
 fn a_probe_that_hangs_is_ended_with_all_that_it_started() {
     let world = World::new("");

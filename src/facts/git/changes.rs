@@ -29,9 +29,10 @@ impl Repo {
         }
     }
 
-    /// The bytes of a file at the top of the work tree, as HEAD has it.
-    pub fn committed(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.git(["cat-file", "blob", &format!("HEAD:{name}")])?.run()?.ok())
+    /// The bytes of the file at `name`, from the top of the work tree, as `commit` has it.
+    pub fn committed(&self, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        let answer = self.git(["cat-file", "--batch=%(objecttype)"])?.input(format!("{commit}:{name}\n")).stdout()?;
+        Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
     }
 
     /// The remote's default branch, as of the last fetch.

@@ -9,6 +9,7 @@ use crate::call::Arg;
 use crate::facts::disposable;
 use crate::facts::files::{self, File};
 use crate::failure::Result;
+use crate::sys::probe::No;
 use crate::tools::git::{Discard, Layers};
 
 #[derive(Debug, Default)]
@@ -43,11 +44,9 @@ impl Repo {
     /// Whether each of `pathspecs` matches something in the index or in `tree`.
     fn knows_all(&self, pathspecs: &[Arg], tree: Option<&str>) -> Result<bool> {
         let with_tree = tree.map(|tree| format!("--with-tree={tree}"));
-        Ok(self
-            .with_pathspecs(["ls-files", "--error-unmatch"].into_iter().chain(with_tree.as_deref()), pathspecs)?
-            .run()?
-            .code
-            != 1)
+        let listing =
+            self.with_pathspecs(["ls-files", "--error-unmatch"].into_iter().chain(with_tree.as_deref()), pathspecs)?;
+        Ok(listing.stdout_unless(&[No::Saying("did not match any file")])?.is_some())
     }
 
     /// The files that must go before git can write one at `path`.
@@ -161,8 +160,10 @@ impl Repo {
                 self.in_the_way(path, &mut found)?;
             }
         }
-        if !found.is_empty() {
-            let ignored = self.ignored(&found.iter().map(|file| file.path.as_path()).collect::<Vec<_>>())?;
+        // Where git will not say which are ignored, they all count.
+        if !found.is_empty()
+            && let Some(ignored) = self.ignored(&found.iter().map(|file| file.path.as_path()).collect::<Vec<_>>())?
+        {
             found.retain(|file| ignored.contains(&file.path));
         }
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })

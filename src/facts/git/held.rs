@@ -7,6 +7,7 @@ use super::status::{Indexed, Listing};
 use super::{Repo, lines, records};
 use crate::facts::files::File;
 use crate::failure::Result;
+use crate::sys::probe::No;
 
 /// Content that only older commits hold counts as unsaved, which errs on the safe side.
 const MOST_COMMITS: &str = "--max-count=2000";
@@ -56,7 +57,7 @@ impl Repo {
         Ok(copies)
     }
 
-    /// The blob id of each file, up to the first that cannot be read.
+    /// The blob id of each file. If one cannot be read there are none, so all of them count as unsaved.
     pub fn hash(&self, files: &[&File]) -> Result<Vec<String>> {
         if files.is_empty() {
             return Ok(Vec::new());
@@ -66,7 +67,8 @@ impl Repo {
             format!("\"{}\"\n", escaped.collect::<String>())
         };
         let input: String = files.iter().map(quoted).collect();
-        Ok(lines(&self.git(["hash-object", "--no-filters", "--stdin-paths"])?.input(input).run()?.stdout))
+        let hash = self.git(["hash-object", "--no-filters", "--stdin-paths"])?.input(input);
+        Ok(lines(&hash.stdout_unless(&[No::Saying("could not open")])?.unwrap_or_default()))
     }
 
     /// The blobs among `ids` that a commit or a surviving index entry holds.
@@ -98,7 +100,7 @@ impl Repo {
                 "--all",
                 "--stdin",
             ])?;
-            let reachable = walk.input(tips.iter().map(|tip| format!("{tip}\n")).collect::<String>()).run()?.stdout;
+            let reachable = walk.input(tips.iter().map(|tip| format!("{tip}\n")).collect::<String>()).stdout()?;
             held.extend(records(&reachable, b'\n').filter_map(|id| sought.take(str::from_utf8(id).ok()?)));
         }
         Ok(held)

@@ -14,10 +14,11 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::places;
+use super::{files, places};
 use crate::call::{Arg, Context, Env};
 use crate::failure::{Failure, Result};
-use crate::sys::{lookup, probe::Probe};
+use crate::sys::lookup;
+use crate::sys::probe::{Exit, No, Probe};
 use crate::text::{contains, listed};
 use crate::tools::git::At;
 
@@ -28,7 +29,25 @@ const INHERITED: &str =
     "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_CONFIG* GIT_*_PATHSPECS GIT_AUTHOR_* HOME XDG_CONFIG_HOME";
 const PATHSPECS: [&str; 4] =
     ["GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"];
-const INERT: [&str; 9] = [
+/// What git says where it will not work as a repository. It says the same to the caller, and does nothing.
+const NO_REPOSITORY: [No; 7] = [
+    No::Saying("not a git repository"),
+    No::Saying("invalid gitfile format"),
+    No::Saying("no path in gitfile"),
+    No::Saying("gitfile does not point to a valid repository"),
+    No::Saying("detected dubious ownership"),
+    No::Saying("cannot use bare repository"),
+    No::Saying("must be run in a work tree"),
+];
+/// What git says to pathspecs that it will not take, from us or from the caller.
+const BAD_PATHSPEC: [No; 5] = [
+    No::Saying("is outside repository"),
+    No::Saying("pathspec magic"),
+    No::Saying("is not a valid pathspec"),
+    No::Saying("'literal' and 'glob' are incompatible"),
+    No::Saying("attr spec must not be empty"),
+];
+const INERT: [&str; 11] = [
     "--no-optional-locks",
     "-c",
     "core.fsmonitor=false",
@@ -38,6 +57,8 @@ const INERT: [&str; 9] = [
     "status.relativePaths=false",
     "-c",
     "log.showSignature=false",
+    "-c",
+    "log.date=default",
 ];
 
 pub struct Repo {
@@ -81,16 +102,24 @@ fn lines(output: &[u8]) -> Vec<String> {
 impl Repo {
     /// `None` where git finds no repository, and so will do nothing.
     pub fn at(at: &At) -> Result<Option<Self>> {
-        let Some(dir) = at.context.cwd.as_deref().filter(|dir| dir.is_dir()) else { return Ok(None) };
+        let Some(dir) = at.context.cwd.as_deref() else { return Ok(None) };
+        if !files::is_directory(dir)? {
+            return Ok(None);
+        }
         let (mut options, env) = (known(&at.options), at.context.env.clone());
-        let found = probe(dir, &options, &env)?.args(["rev-parse", "--absolute-git-dir", "--show-toplevel"]).run()?;
-        let Some(text) = found.stdout.strip_suffix(b"\n").filter(|text| text.starts_with(b"/")) else {
-            let cause = format!("failed with status {}: {}", found.code, found.stderr);
-            return if found.code == 128 { Ok(None) } else { Err(Failure::Probe { program: "git".into(), cause }) };
+        let locate = || Ok::<_, Failure>(probe(dir, &options, &env)?.args(["rev-parse", "--absolute-git-dir"]));
+        let mut found = locate()?.args(["--show-toplevel"]).stdout_unless(&NO_REPOSITORY)?;
+        if found.is_none() {
+            // It may be a repository without a work tree.
+            found = locate()?.stdout_unless(&NO_REPOSITORY)?;
+        }
+        let Some(found) = found else { return Ok(None) };
+        let Some(text) = found.strip_suffix(b"\n").filter(|text| text.starts_with(b"/")) else {
+            return Err(Failure::Probe { program: "git".into(), cause: "did not name its repository".into() });
         };
         let split = memchr::memmem::rfind(text, b"\n/").map_or((text, text), |at| (&text[..at], &text[at + 1..]));
         let [git_dir, root] = [split.0, split.1].map(|path| PathBuf::from(OsStr::from_bytes(path)));
-        if !root.is_dir() {
+        if !files::is_directory(&root)? {
             return Ok(None);
         }
         options.extend(["--git-dir".into(), git_dir.clone().into()]);
@@ -205,7 +234,7 @@ pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
         .map(|option| option.known().map_or_else(|| option.text().replace('\0', "${?}").into(), Into::into))
         .collect();
     let git = || probe(dir, &options, &at.context.env);
-    let config = settings(&git()?.args(["config", "-z", "--list"]).run()?.stdout);
+    let config = settings(&git()?.args(["config", "-z", "--list"]).stdout()?);
     let value =
         |key: &str| config.iter().rfind(|setting| setting.0.eq_ignore_ascii_case(key)).map(|setting| setting.1.clone());
     let alias = value(&format!("alias.{name}")).map(|alias| alias.replace("${?}", "\0"));
@@ -219,14 +248,21 @@ pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
         return Ok(alias);
     }
     // The name is no command and no alias, so all that git can do is to suggest one.
-    let suggested = git()?.args(["-c", "help.autocorrect=0", name]).run()?.stderr;
-    Ok(suggested.split_once("The most similar command is\n").map(|(_, command)| command.trim().into()))
+    match git()?.args(["-c", "help.autocorrect=0", name]).finish()? {
+        Exit::Failure { stderr, .. } if stderr.contains("is not a git command") => {
+            Ok(stderr.split_once("The most similar command is\n").map(|(_, command)| command.trim().into()))
+        }
+        _ => Err(Failure::Probe { program: "git".into(), cause: format!("did not say what it takes `{name}` for") }),
+    }
 }
 
 /// Whether the index of `root` may hold `path` or something below it. A "no" is certain, and costs no process.
 pub fn may_track(root: &Path, path: &Path) -> bool {
     let needle = path.strip_prefix(root).unwrap_or(path).as_os_str().as_bytes();
-    let Ok(mut index) = std::fs::File::open(places::git_dir(root).join("index")) else { return false };
+    let mut index = match std::fs::File::open(places::git_dir(root).join("index")) {
+        Ok(index) => index,
+        Err(error) => return error.kind() != std::io::ErrorKind::NotFound,
+    };
     let mut window = Vec::new();
     loop {
         window.drain(..window.len().saturating_sub(needle.len().max(8)));

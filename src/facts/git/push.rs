@@ -9,11 +9,14 @@ use super::{LOCATION, Repo, lines};
 use crate::call::Arg;
 use crate::facts::places;
 use crate::failure::Result;
-use crate::sys::probe::Probe;
+use crate::sys::probe::{Exit, No, Probe};
 use crate::tools::git::Push;
 
 const HEADS: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
+
+const NO_IDENTITY: [No; 3] =
+    [No::Saying("identity unknown"), No::Saying("empty ident name"), No::Saying("disallowed characters")];
 
 type Refs = BTreeMap<String, String>;
 
@@ -56,6 +59,8 @@ struct Planner<'a> {
     branch: Option<String>,
     local: Refs,
     theirs: Refs,
+    /// The remote itself has listed `theirs`. Otherwise it may have more.
+    knows_remote: bool,
 }
 
 impl Repo {
@@ -68,10 +73,11 @@ impl Repo {
         let only = if let [only] = &remotes[..] { only } else { "origin" };
         let remote =
             push.remote.as_ref().map_or_else(|| configured.unwrap_or(only).into(), |remote| remote.text().into_owned());
-        let mut urls = lines(&self.git(["remote", "get-url", "--push", "--all", "--", &remote])?.run()?.stdout);
-        if urls.is_empty() {
-            urls.push(remote.clone());
-        }
+        let get_url = self.git(["remote", "get-url", "--push", "--all", "--", &remote])?;
+        let urls = match get_url.stdout_unless(&[No::Saying("No such remote")])? {
+            Some(urls) if !urls.is_empty() => lines(&urls),
+            _ => vec![remote.clone()],
+        };
         let path =
             Some(self.root.join(urls[0].strip_prefix("file://").unwrap_or(&urls[0]))).filter(|path| path.is_dir());
         if remotes.is_empty() && push.remote.is_none() && configured.is_none() {
@@ -80,7 +86,7 @@ impl Repo {
         let sweeps = push.mirror || push.prune || self.switch(&format!("remote.{remote}.mirror"))? == Some(true);
         let landing =
             Landing { remote, urls, path: path.map(|path| places::physical(&path)), sweeps, ..Landing::default() };
-        Planner { repo: self, push, landing, branch, local, theirs: Refs::new() }.plan()
+        Planner { repo: self, push, landing, branch, local, theirs: Refs::new(), knows_remote: false }.plan()
     }
 
     /// The commits that `update` takes off the remote, as far as we have them.
@@ -100,9 +106,10 @@ impl Repo {
         }
     }
 
-    pub fn own_email(&self) -> Result<String> {
-        let identity = lines(&self.git(["var", "GIT_AUTHOR_IDENT"])?.run()?.stdout).concat();
-        Ok(identity.split(['<', '>']).nth(1).unwrap_or_default().into())
+    /// The address that commits made here carry. `None` if git has none.
+    pub fn own_email(&self) -> Result<Option<String>> {
+        let identity = self.git(["var", "GIT_AUTHOR_IDENT"])?.stdout_unless(&NO_IDENTITY)?;
+        Ok(identity.and_then(|identity| lines(&identity).concat().split(['<', '>']).nth(1).map(String::from)))
     }
 }
 
@@ -149,8 +156,7 @@ impl Planner<'_> {
             let merged = self
                 .repo
                 .git(["for-each-ref", "--format=%(objecttype) %(refname)", "--merged", &tip, TAGS])?
-                .run()?
-                .stdout;
+                .stdout()?;
             let annotated = lines(&merged).into_iter().filter_map(|line| line.strip_prefix("tag ").map(String::from));
             for name in annotated.filter(|name| !self.theirs.contains_key(name)).collect::<Vec<_>>() {
                 self.add(name.clone(), self.local.get(&name).cloned(), false)?;
@@ -176,8 +182,10 @@ impl Planner<'_> {
             .without(LOCATION)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
-        let answer = git.args(["ls-remote", "--symref", "--"]).args([place]).deadline(Duration::from_secs(10)).run();
-        if let Some(listing) = answer.ok().and_then(|answer| answer.ok()) {
+        let answer = git.args(["ls-remote", "--symref", "--"]).args([place]).deadline(Duration::from_secs(10));
+        // The caller's git may reach a remote that we cannot, by the repository's own settings.
+        if let Ok(Exit::Success(listing)) = answer.finish() {
+            self.knows_remote = true;
             self.theirs.clear();
             for (value, name) in lines(&listing).iter().filter_map(|line| line.split_once('\t')) {
                 match value.strip_prefix("ref: ") {
@@ -253,7 +261,9 @@ impl Planner<'_> {
                 .filter(|name| self.landing.sweeps && carry(name, to, from).is_some() && !pairs.contains_key(*name));
             let mut updates: Vec<_> = extra.map(|name| (name.clone(), None)).collect();
             let is_sent = |(name, id): &(String, String)| {
-                self.theirs.get(name).map_or(refspec != ":", |old| old != id || name.starts_with(HEADS))
+                self.theirs
+                    .get(name)
+                    .map_or(refspec != ":" || !self.knows_remote, |old| old != id || name.starts_with(HEADS))
             };
             updates.extend(pairs.into_iter().filter(is_sent).map(|(name, id)| (name, Some(id))));
             return updates.into_iter().try_for_each(|(name, id)| self.add(name, id, plus));

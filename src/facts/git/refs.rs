@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Repo, lines};
 use crate::call::Arg;
 use crate::failure::Result;
+use crate::sys::probe::No;
 use crate::tools::git::{Expiry, RefMove};
 
 #[derive(Debug, Clone)]
@@ -32,20 +33,40 @@ pub struct Dropped {
 
 pub const STASH: &str = "refs/stash";
 
+/// How `rev-parse -q --verify` says that a name stands for nothing. The messages are for `@{upstream}` and `@{push}`.
+const NO_SUCH_NAME: [No; 12] = [
+    No::Status(1),
+    No::Silent(128),
+    No::Saying("is outside repository"),
+    No::Saying("no such branch"),
+    No::Saying("HEAD does not point to a branch"),
+    No::Saying("no upstream configured"),
+    No::Saying("not stored as a remote-tracking branch"),
+    No::Saying("has no remote for pushing"),
+    No::Saying("has no local tracking branch"),
+    No::Saying("push refspecs for"),
+    No::Saying("push has no destination"),
+    No::Saying("cannot resolve 'simple' push"),
+];
+
+/// The last line of an answer, if there was one.
+fn last_line(answer: Option<Vec<u8>>) -> Option<String> {
+    lines(&answer?).pop()
+}
+
 impl Repo {
     /// The object that `name` stands for.
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
         if name.starts_with('-') || name.contains('\0') {
             return Ok(None);
         }
-        let found = self.git(["rev-parse", "-q", "--verify", name])?.run()?.ok();
-        Ok(found.and_then(|output| lines(&output).pop()))
+        Ok(last_line(self.git(["rev-parse", "-q", "--verify", name])?.stdout_unless(&NO_SUCH_NAME)?))
     }
 
     /// The commit that checkout would take `name` for, a branch that only a remote has included.
     pub fn commit(&self, name: &Arg) -> Result<Option<String>> {
         if let Some(raw) = name.known().filter(|raw| raw.to_str().is_none()) {
-            return Ok(lines(&self.git(["rev-parse", "-q", "--verify"])?.args([raw]).run()?.stdout).pop());
+            return Ok(last_line(self.git(["rev-parse", "-q", "--verify"])?.args([raw]).stdout_unless(&NO_SUCH_NAME)?));
         }
         let name = if name.is("-") { "@{-1}".into() } else { name.text() };
         // After `:/text` a suffix would be more text.
@@ -67,16 +88,20 @@ impl Repo {
     }
 
     pub fn merge_base(&self, first: &str, second: &str) -> Result<Option<String>> {
-        Ok(lines(&self.git(["merge-base", "--", first, second])?.run()?.stdout).pop())
+        let unrelated = [No::Silent(1), No::Saying("Not a valid object name"), No::Saying("Not a valid commit name")];
+        Ok(last_line(self.git(["merge-base", "--", first, second])?.stdout_unless(&unrelated)?))
     }
 
     pub fn full_name(&self, name: &str) -> Result<Option<String>> {
-        Ok(lines(&self.git(["rev-parse", "--symbolic-full-name", name])?.run()?.stdout).pop())
+        let git = self.git(["rev-parse", "-q", "--verify", "--symbolic-full-name", name])?;
+        Ok(last_line(git.stdout_unless(&NO_SUCH_NAME)?))
     }
 
     /// What the symbolic ref `name` points to.
     pub fn symbolic(&self, name: &str) -> Result<Option<String>> {
-        Ok(lines(&self.git(["symbolic-ref", "-q", name])?.run()?.stdout).pop())
+        Ok(last_line(
+            self.git(["symbolic-ref", "-q", name])?.stdout_unless(&[No::Silent(1), No::Saying("No such ref")])?,
+        ))
     }
 
     /// Every ref that is not symbolic, by name.
@@ -88,7 +113,9 @@ impl Repo {
 
     /// Newest first.
     pub fn stashes(&self) -> Result<Vec<Tip>> {
-        let output = self.git(["log", "--walk-reflogs", "--no-color", "--format=%H %gs", STASH, "--"])?.run()?.stdout;
+        let output = self
+            .git(["log", "--walk-reflogs", "--ignore-missing", "--no-color", "--format=%H %gs", STASH, "--"])?
+            .stdout()?;
         let tip = |line: &String| {
             line.split_once(' ').map(|(id, message)| Tip { name: STASH.into(), id: id.into(), message: message.into() })
         };
@@ -191,7 +218,7 @@ impl Repo {
         if commits.is_empty() {
             let email = self.own_email()?;
             commits = self.only_in(tags.iter().map(|tag| &tag.1), remote.values())?;
-            commits.retain(|commit| commit.email == email);
+            commits.retain(|commit| email.as_ref().is_none_or(|email| commit.email == *email));
         }
         Ok((!commits.is_empty()).then_some(Dropped { tips, commits }))
     }
@@ -213,18 +240,17 @@ impl Repo {
             Expiry::Prune(date) => vec![date.clone()],
             Expiry::Repack => {
                 let unreachable =
-                    self.git(["fsck", "--unreachable", "--connectivity-only", "--no-progress"])?.run()?.stdout;
+                    self.git(["fsck", "--unreachable", "--connectivity-only", "--no-progress"])?.stdout()?;
                 return Ok(crate::text::contains(&unreachable, b"unreachable commit"));
             }
         };
         for date in dates {
             // git reads the date, since it knows many spellings. What is less than an hour back counts as now.
             let setting = format!("askfirst.date={}", date.text().replace('\0', "now"));
-            let read =
-                lines(&self.git(["-c", &setting, "config", "--type=expiry-date", "askfirst.date"])?.run()?.stdout);
+            let read = self.git(["-c", &setting, "config", "--type=expiry-date", "askfirst.date"])?;
+            let read = last_line(read.stdout_unless(&[No::Saying("is not a valid timestamp")])?);
             let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
             if read
-                .first()
                 .and_then(|seconds| seconds.parse::<u64>().ok())
                 .is_some_and(|seconds| seconds > now.saturating_sub(3000))
             {

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Repo, records};
+use super::{BAD_PATHSPEC, Repo, records};
 use crate::call::Arg;
 use crate::failure::Result;
-use crate::sys::probe::Probe;
+use crate::sys::probe::{Exit, Probe};
 
 /// With more paths than this, one look at everything is quicker than matching each.
 const MOST_PATHSPECS: usize = 64;
@@ -138,18 +138,8 @@ impl Repo {
     }
 
     /// The output of a probe on the caller's pathspecs. If git rejects them, it will reject the real call too.
-    pub(super) fn on_pathspecs<'a>(
-        &self,
-        args: impl IntoIterator<Item = &'a str> + Clone,
-        paths: &[Arg],
-    ) -> Result<Vec<u8>> {
-        if paths.is_empty() {
-            return self.git(args)?.stdout();
-        }
-        match self.with_pathspecs(args.clone(), paths)?.run()?.ok() {
-            Some(output) => Ok(output),
-            None => self.git(args)?.stdout().map(|_| Vec::new()),
-        }
+    pub(super) fn on_pathspecs<'a>(&self, args: impl IntoIterator<Item = &'a str>, paths: &[Arg]) -> Result<Vec<u8>> {
+        Ok(self.with_pathspecs(args, paths)?.stdout_unless(&BAD_PATHSPEC)?.unwrap_or_default())
     }
 
     fn on_paths<'a>(&self, args: impl IntoIterator<Item = &'a str>, paths: &[&Path]) -> Result<Probe> {
@@ -202,25 +192,31 @@ impl Repo {
         let listing = self.with_pathspecs(LIST_INDEX, pathspecs)?;
         let _children = crate::sys::signals::Scoped::keep_children();
         let (status, listed) = std::thread::scope(|scope| {
-            let listed = scope.spawn(|| listing.run());
+            let listed = scope.spawn(|| listing.stdout_unless(&BAD_PATHSPEC));
             (self.status(pathspecs, Listing::Tracked), listed.join())
         });
         let listed = listed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok((status?, self.indexed(&listed.stdout, |record| record[0] == b'h')))
+        Ok((status?, self.indexed(&listed.unwrap_or_default(), |record| record[0] == b'h')))
     }
 
-    pub fn ignored(&self, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
+    /// The ignored ones among `paths`. `None` if git will not say, as for a path in a submodule.
+    pub fn ignored(&self, paths: &[&Path]) -> Result<Option<HashSet<PathBuf>>> {
         let input: Vec<u8> = paths
             .iter()
             .flat_map(|path| [b"./", self.relative(path).as_os_str().as_encoded_bytes(), b"\0"].concat())
             .collect();
-        let output = self.git(["check-ignore", "-z", "--stdin"])?.without(super::PATHSPECS).input(input).run()?;
-        Ok(records(&output.stdout, 0).map(|path| self.path(path.strip_prefix(b"./").unwrap_or(path))).collect())
+        let check = self.git(["check-ignore", "-z", "--stdin"])?.without(super::PATHSPECS).input(input);
+        let output = match check.finish()? {
+            Exit::Success(output) => output,
+            Exit::Failure { status: 1, .. } => Vec::new(),
+            Exit::Failure { .. } => return Ok(None),
+        };
+        Ok(Some(records(&output, 0).map(|path| self.path(path.strip_prefix(b"./").unwrap_or(path))).collect()))
     }
 
     /// `+3 -1` for each of `paths` that differs from HEAD.
     pub fn line_counts(&self, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
-        let options = self.unfiltered()?;
+        let (options, base) = (self.unfiltered()?, self.base()?);
         let args = [
             "diff-index",
             "-z",
@@ -229,9 +225,9 @@ impl Repo {
             "--no-ext-diff",
             "--no-textconv",
             "--ignore-submodules",
-            "HEAD",
+            &base,
         ];
-        let output = self.on_paths(options.iter().map(String::as_str).chain(args), paths)?.run()?.stdout;
+        let output = self.on_paths(options.iter().map(String::as_str).chain(args), paths)?.stdout()?;
         let counts = |record: &[u8]| {
             let [added, removed, path] = record.splitn(3, |&byte| byte == b'\t').collect::<Vec<_>>()[..] else {
                 return None;

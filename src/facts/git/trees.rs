@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::status::Listing;
-use super::{Repo, known, probe, records};
+use super::{BAD_PATHSPEC, Repo, known, probe, records};
 use crate::call::Arg;
 use crate::facts::places;
 use crate::failure::Result;
@@ -14,19 +14,19 @@ use crate::text::unescape;
 impl Repo {
     /// What `git clean` would remove. The options come from a parse of the caller's, so none can undo `-n`.
     pub fn cleaned(&self, options: &[Arg], pathspecs: &[Arg]) -> Result<Vec<PathBuf>> {
+        if self.is_bare() {
+            return Ok(Vec::new());
+        }
         let all_known = pathspecs.iter().all(|path| path.known().is_some());
         let paths = if all_known { known(pathspecs) } else { vec![self.root.clone().into()] };
         let git = probe(&self.dir, &self.options, &self.env)?.args(["-c", "core.quotePath=true", "clean", "-n"]);
-        let output = git.args(known(options)).args(["--"]).args(paths).run()?;
-        if output.code != 0 && !self.is_bare() {
-            // Either the arguments are bad, and git will refuse them, or the repository is, and this fails.
-            self.status(&[], Listing::Tracked)?;
-        }
+        let output =
+            git.args(known(options)).args(["--"]).args(paths).stdout_unless(&BAD_PATHSPEC)?.unwrap_or_default();
         let path = |line: &[u8]| match line.strip_prefix(b"Would remove ")? {
             [b'"', quoted @ .., b'"'] => Some(unescape(quoted)),
             plain => Some(plain.into()),
         };
-        Ok(records(&output.stdout, b'\n')
+        Ok(records(&output, b'\n')
             .filter_map(path)
             .map(|path| places::entry(&self.dir.join(OsStr::from_bytes(&path))))
             .collect())

@@ -21,7 +21,7 @@ use crate::tools::git::Commit;
 fn gates(root: &Path, repo: Option<&Repo>) -> Result<Vec<Gate>> {
     let path = root.join(gate::FILE);
     let (working, committed) =
-        (input::small_file(&path), repo.map(|repo| repo.committed(gate::FILE)).transpose()?.flatten());
+        (input::small_file(&path), repo.map(|repo| repo.committed("HEAD", gate::FILE)).transpose()?.flatten());
     // Other tools have a gate.yaml too.
     let is_ours = |bytes: &&Vec<u8>| {
         ["denylist", "maxFiles", "autoMergeAllowlist"].iter().any(|key| crate::text::decode(bytes).contains(key))

@@ -31,8 +31,9 @@ impl Scene<'_> {
             let overwrites =
                 (update.force != Force::No || update.new.is_none()) && landing.updates.len() <= MOST_LISTED;
             let lost = if overwrites { repo.overwritten(&landing, update)? } else { Vec::new() };
-            let email = if lost.is_empty() { String::new() } else { repo.own_email()? };
-            let is_theirs = !overwrites || lost.iter().any(|commit| !commit.email.eq_ignore_ascii_case(&email));
+            let email = if lost.is_empty() { None } else { repo.own_email()? };
+            let is_ours = |address: &str| email.as_ref().is_some_and(|email| email.eq_ignore_ascii_case(address));
+            let is_theirs = !overwrites || lost.iter().any(|commit| !is_ours(&commit.email));
             let id = self.push_rule(&landing, update, is_theirs)?;
             if !findings.iter().any(|found| found.0 == id) {
                 findings.push((id, Finding::from(id).about(short(&update.name))));

@@ -274,7 +274,7 @@ fn all_ignored(paths: &[&Path]) -> Result<bool> {
             return Ok(false);
         };
         let inside: Vec<&Path> = rest.iter().copied().filter(|path| path.starts_with(next)).collect();
-        let ignored = repo.map(|repo| repo.ignored(&inside)).transpose()?.unwrap_or_default();
+        let ignored = repo.map(|repo| repo.ignored(&inside)).transpose()?.flatten().unwrap_or_default();
         rest.retain(|path| !ignored.contains(*path));
         root = Some(next);
     }
