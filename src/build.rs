@@ -8,6 +8,7 @@ use std::{env, fs, path::Path};
 #[path = "policy/rule.rs"]
 mod rule;
 
+#[allow(clippy::disallowed_methods, reason = "every error of the listing fails the build")]
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let mut paths: Vec<_> =

@@ -111,6 +111,19 @@ pub enum Input {
     Unknown,
 }
 
+/// Why the contents of an [`Input`] are not to be had.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+pub enum Unread {
+    #[error("there is no such file")]
+    Missing,
+    #[error("permission is denied")]
+    Forbidden,
+    #[error("it is longer than 8 MiB")]
+    TooLong,
+    #[error("it cannot be read beforehand")]
+    Unknown,
+}
+
 /// Where a call runs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Context {

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result};
+use crate::sys::paths;
 use crate::sys::process::user_id;
 use crate::text::short_hash;
 
@@ -77,25 +78,41 @@ pub fn folder(name: &str) -> Result<PathBuf> {
     make(&dir).map_err(Failure::state).map(|()| dir)
 }
 
+/// Whether the nearest directory above `path` that we can see is ours. After `su` it may be another user's home.
+fn is_within_ours(path: &Path) -> bool {
+    path.ancestors().find_map(|dir| dir.metadata().ok()).is_some_and(|found| found.uid() == user_id())
+}
+
 /// The files in the folder `name` of every state directory, apart from those still being written.
-pub fn files(name: &str) -> impl Iterator<Item = PathBuf> {
-    let listings = all().iter().filter_map(move |dir| dir.join(name).read_dir().ok().filter(|_| is_ours(dir)));
-    listings
-        .flatten()
-        .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-        .map(|entry| entry.path())
+pub fn files(name: &str) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for dir in all() {
+        let folder = dir.join(name);
+        match paths::list(&folder) {
+            Ok(entries) if is_ours(dir) => {
+                let names = entries.iter().map(fs::DirEntry::file_name);
+                files.extend(
+                    names.filter(|name| !name.as_encoded_bytes().starts_with(b".")).map(|name| folder.join(name)),
+                );
+            }
+            Ok(_) => {}
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {}
+            Err(error) if is_within_ours(dir) => return Err(Failure::unreadable(&folder, &error)),
+            Err(_) => {}
+        }
+    }
+    Ok(files)
 }
 
 pub fn remove_starting(folder: &str, prefix: &str) {
     let has_prefix =
         |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()));
-    files(folder).filter(has_prefix).for_each(|path| _ = fs::remove_file(path));
+    files(folder).unwrap_or_default().into_iter().filter(has_prefix).for_each(|path| _ = fs::remove_file(path));
 }
 
 /// The contents of each readable file in the folder `name`.
-pub fn load_all<T: DeserializeOwned>(name: &str) -> impl Iterator<Item = (PathBuf, T)> {
-    files(name).filter_map(|path| load(&path).map(|body| (path, body)))
+pub fn load_all<T: DeserializeOwned>(name: &str) -> Result<impl Iterator<Item = (PathBuf, T)> + use<T>> {
+    Ok(files(name)?.into_iter().filter_map(|path| load(&path).map(|body| (path, body))))
 }
 
 /// One line of JSON, with the format's version.

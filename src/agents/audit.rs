@@ -45,9 +45,9 @@ pub fn files(agent: Agent) -> Vec<PathBuf> {
             user,
         ],
         Agent::Copilot => {
-            let listings = [project, user].into_iter().flatten().filter_map(|file| file.parent()?.read_dir().ok());
+            let listings =
+                [project, user].into_iter().flatten().filter_map(|file| crate::sys::paths::list(file.parent()?).ok());
             listings
-                .flatten()
                 .flatten()
                 .map(|entry| {
                     Some(entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "json"))

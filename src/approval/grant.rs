@@ -67,10 +67,10 @@ impl Grant {
     }
 }
 
-pub fn all() -> Vec<Grant> {
-    let mut grants: Vec<Grant> = state::load_all(FOLDER).map(|found| found.1).collect();
+pub fn all() -> Result<Vec<Grant>> {
+    let mut grants: Vec<Grant> = state::load_all(FOLDER)?.map(|found| found.1).collect();
     grants.sort_by_key(|grant| grant.time);
-    grants
+    Ok(grants)
 }
 
 fn lock(grant: &std::path::Path) -> Option<fs::File> {
@@ -82,7 +82,7 @@ pub fn take(case: &Case) -> Option<Consent> {
     let fits = |grant: &Grant| {
         grant.is_live() && grant.covers == case.standing() && (!grant.expects_undo || case.obstacle.is_none())
     };
-    state::load_all::<Grant>(FOLDER).filter(|(_, grant)| fits(grant)).find_map(|(path, _)| {
+    state::load_all::<Grant>(FOLDER).ok()?.filter(|(_, grant)| fits(grant)).find_map(|(path, _)| {
         let _lock = lock(&path)?;
         let mut grant = state::load::<Grant>(&path).filter(fits)?;
         grant.used += 1;
@@ -92,7 +92,7 @@ pub fn take(case: &Case) -> Option<Consent> {
 }
 
 pub fn revoke(id: &str) -> Result<Option<Grant>> {
-    let Some((path, grant)) = state::load_all::<Grant>(FOLDER).find(|(_, grant)| grant.id == id) else {
+    let Some((path, grant)) = state::load_all::<Grant>(FOLDER)?.find(|(_, grant)| grant.id == id) else {
         return Ok(None);
     };
     let _lock = lock(&path);
@@ -100,8 +100,11 @@ pub fn revoke(id: &str) -> Result<Option<Grant>> {
 }
 
 /// A grant stays listed for a week after its end.
-pub fn sweep() {
-    state::load_all::<Grant>(FOLDER)
-        .filter(|(_, grant)| grant.until.age() > Span::days(7))
-        .for_each(|(path, _)| _ = fs::remove_file(path));
+pub fn sweep() -> Result<()> {
+    for (path, grant) in state::load_all::<Grant>(FOLDER)? {
+        if grant.until.age() > Span::days(7) {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
 }

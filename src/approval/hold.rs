@@ -41,10 +41,16 @@ impl Hold {
     }
 }
 
-/// A hold whose file is damaged still holds, and everywhere.
+/// A hold whose file is damaged still holds, and everywhere. So does a folder of holds that cannot be read.
 pub fn all() -> impl Iterator<Item = (PathBuf, Hold)> {
-    let damaged = || Hold { workspace: None, cause: "its file is damaged".into(), time: Time::now() };
-    state::files(FOLDER).map(move |path| (path.clone(), state::load(&path).unwrap_or_else(damaged)))
+    let everywhere = |cause: String| Hold { workspace: None, cause, time: Time::now() };
+    let load =
+        |path: PathBuf| (path.clone(), state::load(&path).unwrap_or_else(|| everywhere("its file is damaged".into())));
+    match state::files(FOLDER) {
+        Ok(paths) => paths.into_iter().map(load).collect(),
+        Err(failure) => vec![(PathBuf::new(), everywhere(failure.to_string()))],
+    }
+    .into_iter()
 }
 
 pub fn over(case: &Case) -> Option<Hold> {
@@ -64,7 +70,8 @@ pub fn over(case: &Case) -> Option<Hold> {
 
 /// Ends the holds that a person was shown.
 pub fn release(shown: &[(PathBuf, Hold)]) -> Result<()> {
-    state::files(REFUSALS).for_each(|path| _ = fs::remove_file(path));
+    state::files(FOLDER)?;
+    state::remove_starting(REFUSALS, "");
     shown.iter().try_for_each(|(path, _)| fs::remove_file(path)).map_err(Failure::state)
 }
 

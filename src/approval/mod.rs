@@ -163,7 +163,7 @@ pub fn settle(key: &str) {
 }
 
 /// Removes what has run out.
-pub fn sweep() {
+pub fn sweep() -> Result<(), Failure> {
     let is_stale = |path: &std::path::PathBuf, span| {
         path.metadata().and_then(|found| found.modified()).is_ok_and(|time| Time(time).age() > span)
     };
@@ -174,7 +174,10 @@ pub fn sweep() {
         (pass::FOLDER, pass::LASTS),
     ];
     for (folder, span) in folders {
-        crate::state::files(folder).filter(|path| is_stale(path, span)).for_each(|path| _ = std::fs::remove_file(path));
+        crate::state::files(folder)?
+            .into_iter()
+            .filter(|path| is_stale(path, span))
+            .for_each(|path| _ = std::fs::remove_file(path));
     }
-    grant::sweep();
+    grant::sweep()
 }

@@ -163,6 +163,7 @@ impl Pass {
 pub fn take(case: &Case) -> Option<Consent> {
     let Subject::Call { call, .. } = case.subject else { return None };
     let (path, mut pass) = state::load_all::<Pass>(FOLDER)
+        .ok()?
         .find(|(path, pass)| pass.covers(call, case) && fs::remove_file(path).is_ok())?;
     // A loop, xargs or find makes many calls of one that was shown. They pass while this run of the line lasts.
     if let (Words::Like(_), Some(pid)) =

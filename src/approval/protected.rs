@@ -43,7 +43,7 @@ fn keys(file: &File) -> [Key; 2] {
 }
 
 impl Protected {
-    pub fn load() -> Self {
+    pub fn load() -> crate::failure::Result<Self> {
         let is_recent = |path: &std::path::PathBuf| {
             path.metadata().and_then(|found| found.modified()).is_ok_and(|time| Time(time).age() < LASTS)
         };
@@ -51,7 +51,9 @@ impl Protected {
             let keys = bytes.split_off(memchr::memchr(b'\n', &bytes)? + 1);
             state::decode::<Header>(&bytes).filter(|header| !header.until.is_past()).map(|_| keys)
         };
-        Self(state::files(FOLDER).filter(is_recent).filter_map(|path| keys(fs::read(path).ok()?)).collect())
+        Ok(Self(
+            state::files(FOLDER)?.into_iter().filter(is_recent).filter_map(|path| keys(fs::read(path).ok()?)).collect(),
+        ))
     }
 
     pub fn is_empty(&self) -> bool {

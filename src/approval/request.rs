@@ -111,20 +111,21 @@ fn notify(command: Probe, request: Vec<u8>) {
 }
 
 /// The open requests, oldest first.
-pub fn pending() -> Vec<Filed> {
-    let open = state::files(FOLDER).filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+pub fn pending() -> Result<Vec<Filed>> {
+    let open =
+        state::files(FOLDER)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "json"));
     let filed = open
         .filter_map(|path| Some(Filed { request: state::load(&path)?, is_open: true, folder: path.parent()?.into() }));
     let mut pending: Vec<Filed> = filed.filter(|filed| filed.request.time.age() < KEPT_FOR).collect();
     pending.sort_by_key(|filed| filed.request.time);
-    pending
+    Ok(pending)
 }
 
 /// The requests that were rejected, which a person may yet approve.
-pub fn rejected() -> impl Iterator<Item = Filed> {
-    state::load_all::<Rejection>(FOLDER).filter_map(|(path, rejection)| {
+pub fn rejected() -> Result<impl Iterator<Item = Filed>> {
+    Ok(state::load_all::<Rejection>(FOLDER)?.filter_map(|(path, rejection)| {
         Some(Filed { request: rejection.request, is_open: false, folder: path.parent()?.into() })
-    })
+    }))
 }
 
 pub fn close(key: &str) {
@@ -153,11 +154,12 @@ impl Filed {
 }
 
 /// Takes back an approval that has not been used yet.
-pub fn withdraw(id: &str) -> bool {
-    state::load_all::<Approval>(FOLDER)
-        .filter(|(path, approval)| approval.id == id && fs::remove_file(path).is_ok())
-        .count()
-        > 0
+pub fn withdraw(id: &str) -> Result<bool> {
+    let mut was_there = false;
+    for (path, approval) in state::load_all::<Approval>(FOLDER)? {
+        was_there |= approval.id == id && fs::remove_file(path).is_ok();
+    }
+    Ok(was_there)
 }
 
 /// Uses up the approval of exactly this case. Removing its file is the one step that only one caller can win.

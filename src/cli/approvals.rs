@@ -30,7 +30,7 @@ pub fn confirm(terminal: &mut Terminal, question: &str) -> Option<bool> {
 }
 
 pub fn pending(format: Format) -> Outcome {
-    let requests: Vec<Request> = request::pending().into_iter().map(|filed| filed.request).collect();
+    let requests: Vec<Request> = request::pending()?.into_iter().map(|filed| filed.request).collect();
     if format.json {
         requests.iter().try_for_each(|request| std::io::stdout().write_all(&state::encode(request)))?;
     } else if requests.is_empty() {
@@ -44,9 +44,9 @@ pub fn pending(format: Format) -> Outcome {
     Ok(0)
 }
 
-fn find(id: &str) -> Result<Filed, String> {
-    let found = request::pending().into_iter().chain(request::rejected()).find(|filed| filed.request.id == id);
-    found.ok_or_else(|| format!("there is no open request {id}; `askfirst pending` lists them"))
+fn find(id: &str) -> Result<Filed, Box<dyn std::error::Error>> {
+    let found = request::pending()?.into_iter().chain(request::rejected()?).find(|filed| filed.request.id == id);
+    Ok(found.ok_or_else(|| format!("there is no open request {id}; `askfirst pending` lists them"))?)
 }
 
 fn answered(request: &Request, verdict: Said, detail: Option<String>) -> crate::failure::Result<()> {
@@ -56,7 +56,7 @@ fn answered(request: &Request, verdict: Said, detail: Option<String>) -> crate::
 
 pub fn approve(id: Option<&str>) -> Outcome {
     let mut terminal = person("approve")?;
-    let queue = id.map_or_else(|| Ok(request::pending()), |id| find(id).map(|filed| vec![filed]))?;
+    let queue = id.map_or_else(|| Ok(request::pending()?), |id| find(id).map(|filed| vec![filed]))?;
     let (style, lasts, mut declined) = (Style::for_terminal(), Layers::here().limits().approval_time, 0);
     if queue.is_empty() {
         println!("No request is waiting.");
@@ -71,7 +71,7 @@ pub fn approve(id: Option<&str>) -> Outcome {
         ));
         terminal.show(&wording::prompt(&request.command, &request.preview, &request.undo, style));
         match confirm(&mut terminal, "Allow it once?") {
-            Some(true) if filed.is_open && !request::pending().iter().any(|open| open.request.id == request.id) => {
+            Some(true) if filed.is_open && !request::pending()?.iter().any(|open| open.request.id == request.id) => {
                 declined += 1;
                 println!("That request was closed or replaced while you read it, so nothing is approved.");
             }
@@ -92,7 +92,7 @@ pub fn approve(id: Option<&str>) -> Outcome {
 }
 
 pub fn reject(id: &str, reason: Option<String>) -> Outcome {
-    if request::withdraw(id) && find(id).is_err() {
+    if request::withdraw(id)? && find(id).is_err() {
         return revoked(id);
     }
     let filed = find(id)?;
@@ -145,7 +145,7 @@ pub fn grant(options: &args::Grant) -> Outcome {
 }
 
 fn list_grants(format: Format) -> Outcome {
-    let grants = grant::all();
+    let grants = grant::all()?;
     let row = |grant: &Grant| {
         let ends = if grant.until.is_past() { "expired".into() } else { format!("in {}", grant.until.left()) };
         [
@@ -172,7 +172,7 @@ fn revoked(id: &str) -> Outcome {
 }
 
 pub fn revoke(id: &str) -> Outcome {
-    if grant::revoke(id)?.is_some() || request::withdraw(id) {
+    if grant::revoke(id)?.is_some() || request::withdraw(id)? {
         revoked(id)
     } else {
         Err(format!("there is no grant {id}; `askfirst grant --list` shows them").into())

@@ -20,7 +20,7 @@ pub fn journal(options: &Journal) -> Outcome {
                 .rule
                 .as_ref()
                 .is_none_or(|rule| record.preview.iter().any(|preview| matches(rule, &preview.rule)))
-    });
+    })?;
     if damaged > 0 {
         eprintln!("askfirst: skipped {} in the journal", count(damaged, "damaged line"));
     }
@@ -61,7 +61,7 @@ fn section(title: &str, lines: Vec<String>) {
 }
 
 fn summary(records: &[Record]) {
-    let (summary, pending) = (Summary::of(records), request::pending());
+    let (summary, pending) = (Summary::of(records), request::pending().unwrap_or_default());
     let ends = records.first().zip(records.last());
     ends.iter()
         .for_each(|(first, last)| println!("{} from {} to {}", count(records.len(), "record"), first.time, last.time));

@@ -33,7 +33,7 @@ fn is_shim(path: &Path) -> bool {
 }
 
 fn shims_in(dir: &Path) -> Vec<PathBuf> {
-    let paths = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = crate::sys::paths::list(dir).unwrap_or_default().into_iter().map(|entry| entry.path());
     paths.filter(|path| is_shim(path) && !path.ends_with("askfirst")).collect()
 }
 

@@ -27,8 +27,9 @@ fn origin(command: String, kind: Kind) -> Origin {
     Origin { command, workspace: here.workspace().map_or(dir.clone(), Into::into), dir, kind }
 }
 
-fn stored(id: &str) -> Result<store::Stored, String> {
-    store::find(id).ok_or_else(|| format!("no single snapshot has the id {id}; `askfirst snapshot list` shows them"))
+fn stored(id: &str) -> Result<store::Stored, Box<dyn Error>> {
+    let found = store::find(id)?;
+    Ok(found.ok_or_else(|| format!("no single snapshot has the id {id}; `askfirst snapshot list` shows them"))?)
 }
 
 fn read(stored: &store::Stored) -> Result<Manifest, String> {
@@ -56,7 +57,7 @@ pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
     }
     let workspace = origin(String::new(), Kind::Before).workspace;
     let mut chosen = Vec::new();
-    for stored in store::all().iter().take_while(|stored| since.is_none_or(|since| stored.id >= store::id_at(since))) {
+    for stored in store::all()?.iter().take_while(|stored| since.is_none_or(|since| stored.id >= store::id_at(since))) {
         // Passing over a damaged one would restore something older in its name.
         let manifest =
             read(stored).map_err(|cause| format!("{cause}; name the snapshot to restore, or prune that one"))?;
@@ -174,7 +175,7 @@ fn take(paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
 
 fn list(format: Format) -> Outcome {
     let mut rows = Vec::new();
-    for stored in store::all() {
+    for stored in store::all()? {
         let Some(manifest) = stored.read() else {
             eprintln!("askfirst: the manifest of snapshot {} is damaged", escape(&stored.id));
             continue;
@@ -218,7 +219,7 @@ fn verify(manifest: &Manifest, format: Format) -> Outcome {
 }
 
 fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
-    let chosen = if all { store::all() } else { ids.iter().map(|id| stored(id)).collect::<Result<_, _>>()? };
+    let chosen = if all { store::all()? } else { ids.iter().map(|id| stored(id)).collect::<Result<_, _>>()? };
     if all || !ids.is_empty() {
         keep_from_agents("destroy snapshots")?;
     }
@@ -229,7 +230,7 @@ fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
     let limits = Layers::with_project(Vec::new()).policy()?.limits;
     let pruned =
         retention::prune(&if all || !ids.is_empty() { Choice::These(&chosen) } else { Choice::Beyond(&limits) })?;
-    crate::approval::sweep();
+    crate::approval::sweep()?;
     let detail = format!("Removed {} and freed {}.", count(pruned.snapshots, "snapshot"), Size(pruned.bytes));
     if pruned.snapshots > 0 {
         journal::append(&Record {

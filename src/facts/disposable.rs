@@ -60,7 +60,7 @@ pub fn is_secret(path: &Path) -> bool {
 /// `python -m venv .` makes one in among the user's own files.
 fn is_virtual_environment(dir: &Path) -> bool {
     let is_its_own = |entry: std::fs::DirEntry| listed(IN_VIRTUAL_ENVIRONMENT, entry.file_name().as_bytes());
-    dir.join("pyvenv.cfg").is_file() && dir.read_dir().is_ok_and(|entries| entries.flatten().all(is_its_own))
+    dir.join("pyvenv.cfg").is_file() && super::files::list(dir).is_ok_and(|entries| entries.into_iter().all(is_its_own))
 }
 
 pub fn folder(dir: &Path) -> Option<Folder> {

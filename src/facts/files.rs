@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::failure::{Failure, Result};
+use crate::sys::paths;
 
 const MOST_FILES: usize = 2_000_000;
 const OPEN_DIRECTORIES: usize = 32;
@@ -52,40 +53,71 @@ impl File {
         })
     }
 
-    pub fn at(path: &Path) -> Option<Self> {
-        Self::new(path.into(), &path.symlink_metadata().ok()?)
+    /// The file at `path`, if there is one.
+    pub fn at(path: &Path) -> Result<Option<Self>> {
+        Ok(metadata(path)?.and_then(|metadata| Self::new(path.into(), &metadata)))
     }
+
+    /// The files that there are at `paths`.
+    pub fn each_at(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<Self>> {
+        let mut files = Vec::new();
+        for path in paths {
+            files.extend(Self::at(path.as_ref())?);
+        }
+        Ok(files)
+    }
+}
+
+/// Whether `error` says that nothing is at a path, or that nothing can be.
+pub fn means_absent(error: &io::Error) -> bool {
+    use nix::libc::{ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
+    matches!(error.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | ENAMETOOLONG))
 }
 
 /// Something that vanished while we looked is no loss. Any other error hides what would be.
 pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
     match outcome {
         Ok(found) => Ok(Some(found)),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if means_absent(&error) => Ok(None),
         Err(error) => Err(Failure::unreadable(path, &error)),
     }
 }
 
+/// What is at `path`, if anything. A link at its end is not followed.
+pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
+    present(paths::metadata(path), path)
+}
+
+/// What `path` leads to, if anything.
+pub fn followed(path: &Path) -> Result<Option<Metadata>> {
+    present(paths::short(path).and_then(|path| path.metadata()), path)
+}
+
 /// Whether `path` is a directory, or a link to one.
 pub fn is_directory(path: &Path) -> Result<bool> {
-    Ok(present(path.metadata(), path)?.is_some_and(|metadata| metadata.is_dir()))
+    Ok(followed(path)?.is_some_and(|metadata| metadata.is_dir()))
+}
+
+/// The entries of `dir`. A directory that is not there has none.
+pub fn list(dir: &Path) -> Result<Vec<DirEntry>> {
+    Ok(present(paths::list(dir), dir)?.unwrap_or_default())
 }
 
 /// Adds every file at or below `root`, entering only the directories that `enter` accepts. Links are not followed.
 pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> bool) -> Result<()> {
-    let Some(metadata) = present(root.symlink_metadata(), root)? else { return Ok(()) };
+    let Some(metadata) = metadata(root)? else { return Ok(()) };
     files.extend(File::new(root.into(), &metadata));
     let mut pending = Vec::from_iter(metadata.is_dir().then(|| root.to_owned()));
     while !pending.is_empty() {
         // An entry keeps its directory open, so they are taken a few directories at a time.
         let mut entries = Vec::new();
         for dir in pending.split_off(pending.len().saturating_sub(OPEN_DIRECTORIES)) {
-            for entry in present(dir.read_dir(), &dir)?.into_iter().flatten() {
-                match present(entry, &dir)? {
-                    Some(entry) if entry.file_type().is_ok_and(|kind| kind.is_dir()) => {
-                        pending.extend(Some(entry.path()).filter(|path| enter(path)))
-                    }
-                    entry => entries.extend(entry),
+            for entry in list(&dir)? {
+                let path = dir.join(entry.file_name());
+                if !present(entry.file_type(), &path)?.is_some_and(|kind| kind.is_dir()) {
+                    entries.push((path, entry));
+                } else if enter(&path) {
+                    pending.push(path);
                 }
             }
         }
@@ -98,11 +130,10 @@ pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> 
 }
 
 /// Looking files up is most of the cost of a walk, so a long list is shared with a second thread.
-fn look_up(entries: &[DirEntry]) -> Result<Vec<File>> {
-    let part = |entries: &[DirEntry]| {
-        let file = |entry: &DirEntry| {
-            let path = entry.path();
-            Ok(present(entry.metadata(), &path)?.and_then(|metadata| File::new(path, &metadata)))
+fn look_up(entries: &[(PathBuf, DirEntry)]) -> Result<Vec<File>> {
+    let part = |entries: &[(PathBuf, DirEntry)]| {
+        let file = |(path, entry): &(PathBuf, DirEntry)| {
+            Ok(present(entry.metadata(), path)?.and_then(|metadata| File::new(path.clone(), &metadata)))
         };
         entries.iter().map(file).filter_map(Result::transpose).collect::<Result<Vec<File>>>()
     };

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
 
+use super::files;
 use crate::call::{Arg, Context};
 use crate::text::listed;
 use crate::tools::find::{Action, Find, Test};
@@ -49,6 +50,7 @@ struct Entry {
     metadata: Metadata,
 }
 
+/// The paths that each action gets. `None` where they cannot be known, as behind a directory that cannot be read.
 pub fn search(find: &Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
     if find.setting("-L -follow -files0-from").is_some() {
         return None;
@@ -70,14 +72,15 @@ pub fn search(find: &Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
     for _ in 0..MOST_ENTRIES {
         let Some((shown, path, depth)) = pending.pop() else { return Some(search.matched) };
         let follows = depth == 0 && find.setting("-H").is_some();
-        let Ok(metadata) = (if follows { path.metadata() } else { path.symlink_metadata() }) else { continue };
+        let metadata = if follows { files::followed(&path) } else { files::metadata(&path) };
+        let Some(metadata) = metadata.ok()? else { continue };
         let entry = Entry { shown, path, metadata };
         search.pruned = false;
         if depth >= least {
             search.evaluate(&search.find.test, &entry, Truth::Yes);
         }
         if entry.metadata.is_dir() && depth < most && !(search.pruned && can_prune) {
-            let names = entry.path.read_dir().into_iter().flatten().flatten().map(|child| child.file_name());
+            let names = files::list(&entry.path).ok()?.into_iter().map(|child| child.file_name());
             pending.extend(names.map(|name| (entry.shown.join(&name), entry.path.join(&name), depth + 1)));
         }
     }
@@ -129,7 +132,7 @@ impl<'a> Search<'a> {
                     .find(|kind| kind.0)?;
                 value.known().map(|_| text.contains(letter.1))
             }
-            "-empty" if metadata.is_dir() => Some(entry.path.read_dir().ok()?.next().is_none()),
+            "-empty" if metadata.is_dir() => Some(files::list(&entry.path).ok()?.is_empty()),
             "-empty" => Some(metadata.is_file() && metadata.len() == 0),
             "-mtime" => compare(&text, age(metadata.mtime(), 86_400)?),
             "-ctime" => compare(&text, age(metadata.ctime(), 86_400)?),

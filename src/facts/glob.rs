@@ -6,6 +6,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::files;
 use crate::call::Arg;
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ pub fn matcher(pattern: &[u8], ignore_case: bool) -> Option<GlobMatcher> {
     )
 }
 
-/// `None` where the matches cannot be known.
+/// `None` where the matches cannot be known, as behind a directory that cannot be read.
 pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<Found> {
     let cwd = if pattern.starts_with(b"/") { Path::new("/") } else { cwd? };
     let on_disk = |path: &[u8]| cwd.join(OsStr::from_bytes(path));
@@ -52,7 +53,7 @@ pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<F
         let by_character = component.iter().any(|byte| b"?[".contains(byte));
         let mut matches = Vec::new();
         for dir in paths {
-            for name in on_disk(&dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+            for name in files::list(&on_disk(&dir)).ok()?.into_iter().map(|entry| entry.file_name()) {
                 visited += 1;
                 let narrowed =
                     || name.to_string_lossy().chars().map(|c| if c.is_ascii() { c } else { '~' }).collect::<String>();
@@ -69,9 +70,14 @@ pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<F
         }
         paths = matches;
     }
-    paths.retain(|path| on_disk(path).symlink_metadata().is_ok());
     paths.sort();
-    Some(Found { paths: paths.into_iter().map(Arg::new).collect(), visited })
+    let mut found = Found { paths: Vec::new(), visited };
+    for path in paths {
+        if files::metadata(&on_disk(&path)).ok()?.is_some() {
+            found.paths.push(Arg::new(path));
+        }
+    }
+    Some(found)
 }
 
 /// The name that a component spells, if it has no wildcard.

@@ -7,9 +7,10 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::call::{Context, Input};
+use super::files;
+use crate::call::{Context, Input, Unread};
 use crate::failure::Failure;
-use crate::sys::{probe, process};
+use crate::sys::{paths, probe, process};
 
 const MOST_BYTES: u64 = 8 << 20;
 /// How long a pipe may stay open and silent.
@@ -45,51 +46,75 @@ fn descriptor(fd: i32) -> io::Result<Untouched> {
     Ok(Untouched(file, start))
 }
 
-fn open(source: &Input, context: &Context) -> Option<Box<dyn Read>> {
-    Some(match source {
+fn open(source: &Input, context: &Context) -> Result<Box<dyn Read>, Unread> {
+    let inherited = |fd| match descriptor(fd) {
+        Ok(file) => Ok(Box::new(file)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Unread::Missing),
+        Err(_) => Err(Unread::Unknown),
+    };
+    Ok(match source {
         Input::Nothing => Box::new(io::empty()),
         Input::Text(text) => Box::new(io::Cursor::new(text.bytes().to_vec())),
-        Input::Ours => Box::new(descriptor(0).ok()?),
+        Input::Ours => inherited(0)?,
         Input::File(path) => {
             let text = path.text();
             let number =
                 ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|prefix| text.strip_prefix(prefix)?.parse().ok());
             match number.or((text == "/dev/stdin").then_some(0)) {
-                Some(fd) => Box::new(descriptor(fd).ok().filter(|_| context.stdin == Input::Ours)?),
+                Some(fd) if context.stdin == Input::Ours => inherited(fd)?,
+                Some(_) => return Err(Unread::Unknown),
                 None if text == "/dev/null" => Box::new(io::empty()),
-                None => Box::new(regular(&context.path(path)?)?),
+                None => Box::new(regular(&context.path(path).ok_or(Unread::Unknown)?)?),
             }
         }
-        Input::Download(_) | Input::Found(_) | Input::Setup | Input::Unknown => return None,
+        Input::Download(_) | Input::Found(_) | Input::Setup | Input::Unknown => return Err(Unread::Unknown),
     })
 }
 
-/// Opening anything else could block, or have effects.
-fn regular(path: &Path) -> Option<File> {
-    path.is_file().then(|| File::open(path).ok())?
+fn why_unread(error: io::Error) -> Unread {
+    match error.kind() {
+        _ if files::means_absent(&error) => Unread::Missing,
+        io::ErrorKind::PermissionDenied => Unread::Forbidden,
+        _ => Unread::Unknown,
+    }
 }
 
-fn bounded(reader: impl Read) -> Option<Vec<u8>> {
+/// Opening anything but a regular file could block, or have effects.
+fn regular(path: &Path) -> Result<File, Unread> {
+    let path = paths::short(path).map_err(why_unread)?;
+    match path.metadata().map_err(why_unread)? {
+        metadata if metadata.is_file() => File::open(path).map_err(why_unread),
+        metadata if metadata.is_dir() => Err(Unread::Missing),
+        _ => Err(Unread::Unknown),
+    }
+}
+
+fn bounded(reader: impl Read) -> Result<Vec<u8>, Unread> {
     let mut bytes = Vec::new();
-    reader
-        .take(MOST_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .ok()
-        .filter(|&length| length as u64 <= MOST_BYTES)
-        .map(|_| bytes)
+    reader.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(why_unread)?;
+    if bytes.len() as u64 > MOST_BYTES { Err(Unread::TooLong) } else { Ok(bytes) }
 }
 
-pub fn contents(source: &Input, context: &Context) -> Option<Vec<u8>> {
+pub fn contents(source: &Input, context: &Context) -> Result<Vec<u8>, Unread> {
     bounded(open(source, context)?)
 }
 
-pub fn small_file(path: &Path) -> Option<Vec<u8>> {
+pub fn small_file(path: &Path) -> Result<Vec<u8>, Unread> {
     bounded(regular(path)?)
+}
+
+/// A file that may be absent, but whose rules must not go unheeded if it is there.
+pub fn settings_file(path: &Path) -> Result<Option<Vec<u8>>, Failure> {
+    match small_file(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(Unread::Missing) => Ok(None),
+        Err(cause) => Err(Failure::Unreadable { path: path.into(), cause: cause.to_string() }),
+    }
 }
 
 /// The first bytes of an input, and the SHA-256 of all of it.
 pub fn sample(source: &Input, context: &Context) -> Option<(Vec<u8>, String)> {
-    let mut reader = open(source, context)?;
+    let mut reader = open(source, context).ok()?;
     let mut head = Vec::new();
     reader.by_ref().take(4096).read_to_end(&mut head).ok()?;
     let (digest, _) = hash(head.as_slice().chain(reader), io::sink()).ok()?;

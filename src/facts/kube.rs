@@ -67,7 +67,7 @@ pub fn cluster(args: &Args, context: &Context, switched_to: Option<&Arg>, also_l
     };
     let mut configs = Vec::new();
     for path in &paths {
-        if let Some(text) = input::contents(&Input::File(path.clone()), context) {
+        if let Ok(text) = input::contents(&Input::File(path.clone()), context) {
             configs.extend(yaml::parse::<Option<Config>>(Path::new(&path.shown()), &text)?);
         }
     }
@@ -153,7 +153,7 @@ pub fn inputs(args: &Args, context: &Context, names: &str) -> Result<Vec<Input>>
 
 /// The objects in a manifest, if it can be read.
 pub fn manifest(source: &Input, context: &Context) -> Option<Vec<Object>> {
-    objects(&input::contents(source, context).filter(|text| !text.contains(&0))?)
+    objects(&input::contents(source, context).ok().filter(|text| !text.contains(&0))?)
 }
 
 fn objects(text: &[u8]) -> Option<Vec<Object>> {

@@ -14,7 +14,7 @@ pub mod survey;
 
 use std::path::{Path, PathBuf};
 
-use crate::call::{Arg, Context, Input};
+use crate::call::{Arg, Context, Input, Unread};
 use crate::failure::Result;
 use crate::tools::{self, World};
 
@@ -22,7 +22,7 @@ use crate::tools::{self, World};
 pub struct Machine;
 
 impl World for Machine {
-    fn read(&self, source: &Input, context: &Context) -> Option<Vec<u8>> {
+    fn read(&self, source: &Input, context: &Context) -> Result<Vec<u8>, Unread> {
         input::contents(source, context)
     }
 

@@ -60,7 +60,7 @@ pub fn is_hook_settings(path: &Path) -> bool {
     in_agent_folder
         && path.extension().is_some_and(|extension| extension == "json")
         && super::input::small_file(path)
-            .is_some_and(|bytes| text::contains(&bytes, b"askfirst") && text::contains(&bytes, b" hook "))
+            .is_ok_and(|bytes| text::contains(&bytes, b"askfirst") && text::contains(&bytes, b" hook "))
 }
 
 /// Whether writing `path` could switch our hook off, as any of Claude Code's settings files can.

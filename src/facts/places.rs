@@ -1,10 +1,13 @@
 //! The home directory, the temp roots and the workspace, all as physical paths.
 
 use std::cell::OnceCell;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::files;
+use crate::failure::Result;
+use crate::sys::paths;
 use crate::text::listed;
 
 pub const WORKSPACE: &str = "ASKFIRST_WORKSPACE";
@@ -17,10 +20,35 @@ pub fn is_system(path: &Path) -> bool {
 
 /// `path` with the links in it resolved, as far as it exists.
 pub fn physical(path: &Path) -> PathBuf {
+    if paths::is_long(path) {
+        return physical_by_steps(path);
+    }
     let resolved = |base: &Path| {
         Some(base.canonicalize().ok()?.components().chain(path.strip_prefix(base).ok()?.components()).collect())
     };
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
+}
+
+/// The same for a path that is too long for the C library.
+fn physical_by_steps(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let (mut resolved, mut links) = (PathBuf::new(), 0);
+    let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();
+    while let Some(name) = pending.pop() {
+        if name == ".." {
+            resolved.pop();
+        } else if name != "." {
+            resolved.push(name);
+        }
+        if links < MOST_LINKS
+            && let Ok(target) = paths::read_link(&resolved)
+        {
+            links += 1;
+            resolved.pop();
+            pending.extend(target.iter().rev().map(Into::into));
+        }
+    }
+    resolved
 }
 
 /// The directory entry that `path` names: a link at its end is not followed.
@@ -28,11 +56,18 @@ pub fn entry(path: &Path) -> PathBuf {
     path.parent().zip(path.file_name()).map_or_else(|| physical(path), |(parent, name)| physical(parent).join(name))
 }
 
+/// Whether `dir` has a `.git` with something in it. Sandboxes leave empty ones behind, which git passes over.
 pub fn is_work_tree(dir: &Path) -> bool {
-    dir.join(".git").symlink_metadata().is_ok()
+    let dot_git = dir.join(".git");
+    let may_have = |name: &str| !matches!(files::metadata(&dot_git.join(name)), Ok(None));
+    match dot_git.metadata() {
+        Ok(metadata) if metadata.is_dir() => may_have("HEAD") || may_have("objects"),
+        Ok(metadata) => metadata.len() > 0,
+        Err(_) => false,
+    }
 }
 
-/// The nearest directory at or above `dir` that has a `.git`.
+/// The nearest work tree at or above `dir`.
 pub fn work_tree(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|dir| is_work_tree(dir))
 }
@@ -47,15 +82,15 @@ pub fn git_dir(root: &Path) -> PathBuf {
 }
 
 /// Every work tree of the repository at `root`.
-fn linked_worktrees(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn linked_worktrees(root: &Path) -> Result<Vec<PathBuf>> {
     let named_in = |dir: &Path, file: &str| {
         std::fs::read(dir.join(file)).ok().map(|text| physical(&dir.join(OsStr::from_bytes(text.trim_ascii()))))
     };
     let own = git_dir(root);
     let main = named_in(&own, "commondir");
-    let linked = main.as_ref().unwrap_or(&own).join("worktrees").read_dir().into_iter().flatten().flatten();
+    let linked = files::list(&main.as_ref().unwrap_or(&own).join("worktrees"))?.into_iter();
     let dot_gits = linked.filter_map(move |entry| named_in(&entry.path(), "gitdir")).chain(main);
-    dot_gits.filter(|path| path.ends_with(".git")).filter_map(|path| path.parent().map(Into::into))
+    Ok(dot_gits.filter(|path| path.ends_with(".git")).filter_map(|path| path.parent().map(Into::into)).collect())
 }
 
 /// The places that matter to a command which runs in one directory.
@@ -114,20 +149,24 @@ impl Places {
     /// Whether `path` is in the workspace or one of its linked worktrees.
     pub fn in_workspace(&self, path: &Path) -> bool {
         self.workspace().is_some_and(|workspace| {
-            path.starts_with(workspace) || linked_worktrees(workspace).any(|linked| path.starts_with(linked))
+            path.starts_with(workspace)
+                || linked_worktrees(workspace).is_ok_and(|all| all.iter().any(|linked| path.starts_with(linked)))
         })
     }
 
     /// Whether `path` is scratch space, with nothing of the user's in it.
     pub fn is_temp(&self, path: &Path) -> bool {
         let overlaps = |other: &Path| path.starts_with(other) || other.starts_with(path);
+        let may_overlap_linked = |workspace: &Path| match linked_worktrees(workspace) {
+            Ok(all) => all.iter().any(|linked| overlaps(linked)),
+            Err(_) => true,
+        };
         // Containers set HOME to `/` or `/tmp`, and a workspace may be `/`. Neither claims all of temp.
         let claims = |dir: &Path| !is_system(dir) || !self.temp_roots().iter().any(|root| root.starts_with(dir));
         self.temp_roots().iter().any(|root| path.starts_with(root))
             && !self.home().is_some_and(|home| overlaps(home) && claims(home))
-            && !self.workspace().is_some_and(|workspace| {
-                claims(workspace)
-                    && (overlaps(workspace) || linked_worktrees(workspace).any(|linked| overlaps(&linked)))
-            })
+            && !self
+                .workspace()
+                .is_some_and(|workspace| claims(workspace) && (overlaps(workspace) || may_overlap_linked(workspace)))
     }
 }

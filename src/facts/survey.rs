@@ -19,8 +19,15 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn at(path: PathBuf) -> Option<Self> {
-        Some(Self { is_dir: path.symlink_metadata().ok()?.is_dir(), path })
+    /// The targets that there are at `paths`.
+    pub fn each_at(paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Self>> {
+        let mut targets = Vec::new();
+        for path in paths {
+            if let Some(metadata) = files::metadata(&path)? {
+                targets.push(Self { is_dir: metadata.is_dir(), path });
+            }
+        }
+        Ok(targets)
     }
 }
 
@@ -143,7 +150,7 @@ impl Surveyor<'_> {
             let listing = if outputs.clone().next().is_some() { Listing::Folders } else { Listing::Tracked };
             let (untracked, tracked): (Vec<_>, Vec<_>) =
                 repo.status_of(&paths, listing)?.into_iter().partition(|entry| entry.is_untracked());
-            found.extend(tracked.iter().filter(|entry| entry.is_edited()).filter_map(|entry| File::at(&entry.path)));
+            found.extend(File::each_at(tracked.iter().filter(|entry| entry.is_edited()).map(|entry| &entry.path))?);
             let is_visible = |dir: &&PathBuf| {
                 untracked
                     .iter()

@@ -172,15 +172,17 @@ fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<()> {
 fn rotate(path: &Path) -> io::Result<()> {
     let dir = state::folder(ROTATED).map_err(io::Error::other)?;
     fs::rename(path, dir.join(format!("{}.jsonl", String::from(Time::now()).replace(':', ""))))?;
-    let mut old: Vec<_> = dir.read_dir()?.flatten().map(|entry| entry.path()).collect();
+    let mut old: Vec<_> = crate::sys::paths::list(&dir)?.iter().map(|entry| entry.path()).collect();
     old.sort();
     old.iter().rev().skip(MOST_ROTATED).try_for_each(fs::remove_file)
 }
 
 /// The whole records that `keep` accepts, oldest first, and how many lines were damaged.
-pub fn read(keep: impl Fn(&Record) -> bool) -> (Vec<Record>, usize) {
-    let paths =
-        state::files(ROTATED).chain(state::existing().map(|dir| dir.join(CURRENT))).filter(|path| path.is_file());
+pub fn read(keep: impl Fn(&Record) -> bool) -> Result<(Vec<Record>, usize)> {
+    let paths = state::files(ROTATED)?
+        .into_iter()
+        .chain(state::existing().map(|dir| dir.join(CURRENT)))
+        .filter(|path| path.is_file());
     let lines = paths
         .filter_map(|path| File::open(path).ok())
         .flat_map(|file| BufReader::new(file).split(b'\n').map_while(io::Result::ok));
@@ -192,5 +194,5 @@ pub fn read(keep: impl Fn(&Record) -> bool) -> (Vec<Record>, usize) {
         }
     }
     records.sort_by_key(|record| record.time);
-    (records, damaged)
+    Ok((records, damaged))
 }

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod lookup;
+pub mod paths;
 pub mod probe;
 pub mod proc;
 pub mod process;

@@ -3,7 +3,7 @@
 use super::curl::address::{Address, is_loopback};
 use super::flags::{Args, Flag, Habit, Syntax};
 use super::{Effect, Reading, World, graphql, sql};
-use crate::call::{Arg, Call, Context};
+use crate::call::{Arg, Call, Context, Input, Unread};
 use crate::policy::builtin;
 use crate::policy::rule::{Language, Rule, Tool, Writer, programs};
 use crate::text::{listed, matches, matches_any};
@@ -34,7 +34,14 @@ pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) ->
         }
         Some(Language::GithubApi) => reading.effects.extend(github_api(&args, call, world)),
         Some(Language::Lines) if args.operands.is_empty() => {
-            let text = world.read(&call.context.stdin, &call.context).unwrap_or_default();
+            let stdin = &call.context.stdin;
+            let text = world.read(stdin, &call.context).unwrap_or_else(|cause| {
+                // On a terminal a person types, and we see none of it.
+                if *stdin != Input::Ours || cause == Unread::TooLong {
+                    reading.effects.push(super::unread(stdin, cause));
+                }
+                Vec::new()
+            });
             let words = |line: &str| line.split_whitespace().map(Arg::from).collect();
             reading.commands.extend(
                 String::from_utf8_lossy(&text).lines().map(|line| Args { operands: words(line), ..args.clone() }),

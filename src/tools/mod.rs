@@ -14,7 +14,7 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
-use crate::call::{Arg, Call, Context, Input};
+use crate::call::{Arg, Call, Context, Input, Unread};
 use crate::failure::Result;
 use crate::policy::builtin;
 use crate::policy::rule::Tool;
@@ -72,7 +72,7 @@ impl Reading {
 /// What a reader may ask about the world, because the tool itself reads it as part of its command line.
 pub trait World {
     /// The contents of an input, if they can be had without taking them from the tool.
-    fn read(&self, input: &Input, context: &Context) -> Option<Vec<u8>>;
+    fn read(&self, input: &Input, context: &Context) -> Result<Vec<u8>, Unread>;
     /// What git would run for a subcommand that is not its own: an alias, or a correction.
     fn git_expansion(&self, at: &git::At, name: &str) -> Result<Option<String>>;
     /// The top of the work tree around `dir`.
@@ -123,6 +123,12 @@ pub fn input(path: &Arg, context: &Context) -> Input {
         (false, Input::Ours) => Input::File(path.clone()),
         (false, _) => crate::shell::output::file(path, context),
     }
+}
+
+/// Says that the call hangs on an input which could not be read, and why.
+fn unread(input: &Input, cause: Unread) -> Effect {
+    let name = if let Input::File(path) = input { path.shown() } else { "its input".into() };
+    Effect::Unknown(format!("{name} ({cause})").into())
 }
 
 fn script(text: &Arg, context: Context) -> Effect {

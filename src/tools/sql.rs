@@ -9,7 +9,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::flags::Args;
 use super::{Effect, World};
-use crate::call::{Arg, Context, Input};
+use crate::call::{Context, Input, Unread};
 use crate::policy::rule::Language;
 use crate::text::{listed, shorten};
 
@@ -62,15 +62,14 @@ pub fn effects(language: Language, args: &Args, context: &Context, world: &dyn W
     let mut effects = Vec::new();
     for input in inputs {
         match (world.read(&input, context), input) {
-            (Some(text), _) => effects.extend(
+            (Ok(text), _) => effects.extend(
                 statements(language, &crate::text::decode(&text))
                     .into_iter()
                     .map(|statement| Effect::Sql(statement, is_local)),
             ),
             // A session on a terminal: a person types, and we see none of it.
-            (None, Input::Ours) => effects.push(Effect::Change),
-            (None, Input::File(path)) => effects.push(Effect::Unknown(path)),
-            (None, _) => effects.push(Effect::Unknown(Arg::from("the SQL on stdin"))),
+            (Err(Unread::Unknown | Unread::Missing), Input::Ours) => effects.push(Effect::Change),
+            (Err(cause), input) => effects.push(super::unread(&input, cause)),
         }
     }
     effects

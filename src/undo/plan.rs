@@ -161,6 +161,7 @@ fn check(plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, 
 fn coverage(plan: &Value) -> Result<String, String> {
     let id = text(&plan["undo"]["snapshot"]).ok_or("`builtin_restore` needs undo.snapshot")?;
     let manifest = store::find(id)
+        .map_err(|failure| failure.to_string())?
         .ok_or(format!("there is no snapshot {id}"))?
         .read()
         .ok_or(format!("snapshot {id} is damaged"))?;

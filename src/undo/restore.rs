@@ -99,13 +99,13 @@ pub fn restore(manifest: &Manifest, origin: Origin, limits: &Limits) -> Result<R
             {
                 return Err(Error::Link(link.into()));
             }
-            Some(file) => in_the_way.files.extend(files::File::at(file)),
+            Some(file) => in_the_way.files.extend(files::File::at(file)?),
             None if *difference == Difference::Vanished => {
                 in_the_way.around.extend((entry.content != Content::Directory).then(|| path.into()))
             }
             None if path.is_symlink() && entry.content == Content::Directory => return Err(Error::Link(path.into())),
             None if matches!(entry.content, Content::Directory | Content::Absent) => {
-                in_the_way.files.extend(files::File::at(path))
+                in_the_way.files.extend(files::File::at(path)?)
             }
             None => files::walk(path, &mut in_the_way.files, &mut |_| true)?,
         }
@@ -146,7 +146,7 @@ fn write_all(due: &[(&Entry, Difference)]) -> Result<Restored, Error> {
         due.iter().map(|due| due.0).partition(|entry| entry.content == Content::Absent);
     for entry in absent.into_iter().rev().filter(|entry| fs::remove_dir(entry.path.path()).is_err()) {
         let path = entry.path.path();
-        if files::File::at(path).is_some() {
+        if files::File::at(path)?.is_some() {
             fs::remove_file(path).map_err(|error| failed(entry, error))?;
             restored.removed.push(path.into());
         }

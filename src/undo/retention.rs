@@ -73,7 +73,7 @@ pub fn prune(choice: &Choice) -> Result<Pruned> {
     // Most of the reading is done before the lock is taken, so that no shim waits for it.
     let objects = |stored: &Stored| stored.read().map(|manifest| manifest.objects().cloned().collect::<Vec<_>>());
     let mut contents: HashMap<String, _> =
-        store::all().iter().map(|stored| (stored.id.clone(), objects(stored))).collect();
+        store::all()?.iter().map(|stored| (stored.id.clone(), objects(stored))).collect();
     let lock = |dir: &Path| {
         state::open(&dir.join(store::LOCK))
             .and_then(|lock| lock.lock().map(|()| lock))
@@ -85,7 +85,7 @@ pub fn prune(choice: &Choice) -> Result<Pruned> {
 
     let (mut pruned, mut needed, mut size, mut is_full, mut has_unread) =
         (Pruned::default(), HashSet::new(), 0, false, false);
-    for (index, stored) in store::all().iter().enumerate() {
+    for (index, stored) in store::all()?.iter().enumerate() {
         let objects = contents.remove(&stored.id).unwrap_or_else(|| objects(stored));
         let own: HashSet<_> = objects.iter().flatten().filter(|object| !needed.contains(&object.sha256)).collect();
         let own_size: u64 = own.iter().map(|object| object.size).sum();
@@ -110,9 +110,7 @@ pub fn prune(choice: &Choice) -> Result<Pruned> {
         // With the lock held nobody is writing, so a draft is what a killed process left.
         let entries = [store::OBJECTS, store::SNAPSHOTS]
             .into_iter()
-            .filter_map(|name| dir.join(name).read_dir().ok())
-            .flatten()
-            .flatten();
+            .flat_map(|name| crate::sys::paths::list(&dir.join(name)).unwrap_or_default());
         for entry in entries.filter(|entry| {
             entry.file_name().to_str().is_some_and(|name| !name.ends_with(".json") && !needed.contains(name))
         }) {

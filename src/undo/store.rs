@@ -89,19 +89,20 @@ pub struct Stored {
 }
 
 /// Every snapshot, newest first.
-pub fn all() -> Vec<Stored> {
-    let mut all: Vec<Stored> = state::files(SNAPSHOTS)
+pub fn all() -> Result<Vec<Stored>> {
+    let mut all: Vec<Stored> = state::files(SNAPSHOTS)?
+        .into_iter()
         .filter_map(|path| Some(Stored { id: path.file_stem()?.to_str()?.into(), path }))
         .collect();
     all.sort_unstable_by(|first, second| second.id.cmp(&first.id));
-    all
+    Ok(all)
 }
 
 /// The one snapshot whose id is, starts with or ends in `id`.
-pub fn find(id: &str) -> Option<Stored> {
+pub fn find(id: &str) -> Result<Option<Stored>> {
     let mut found =
-        all().into_iter().filter(|stored| id.len() >= 4 && (stored.id.starts_with(id) || stored.id.ends_with(id)));
-    found.next().filter(|_| found.next().is_none())
+        all()?.into_iter().filter(|stored| id.len() >= 4 && (stored.id.starts_with(id) || stored.id.ends_with(id)));
+    Ok(found.next().filter(|_| found.next().is_none()))
 }
 
 impl Stored {

@@ -3,6 +3,7 @@
 //! A word picks the rows whose name has it. With LIBFFI set to libffi's source, its build is timed too.
 #![allow(
     clippy::unwrap_used,
+    clippy::disallowed_methods,
     clippy::disallowed_types,
     reason = "a benchmark starts processes, and fails by panicking"
 )]

@@ -149,6 +149,26 @@ fn an_unreadable_directory_refuses() {
 }
 
 #[test]
+fn what_lies_behind_an_unreadable_directory_is_unknown() {
+    let world = World::new("mkdir docs/locked; echo x >docs/locked/f; echo '{version: 1, denylist: []}' >gate.yaml");
+    let check = |locked: &str, line: &str| {
+        let user = world.without_privilege();
+        world.shell(&format!("chmod 0 {locked}; {user} askfirst check '{line}'; echo $?; chmod 700 {locked}")).out()
+    };
+    for line in
+        ["sudo find docs -type f -delete", "sudo rm -f docs/locked/*", "sudo rm -f docs/*/f", "sudo rm docs/locked/f"]
+    {
+        assert!(check("docs/locked", line).ends_with("\n2\n"), "{line}");
+    }
+    assert!(check("docs/locked", "find docs -type f; ls docs/locked/*").ends_with("\n0\n"));
+    assert!(check("gate.yaml", "git commit -am Edit").contains("cannot read"));
+    world.runs("askfirst hold");
+    for folder in ["$XDG_STATE_HOME/askfirst/holds", "$XDG_STATE_HOME/askfirst", "$XDG_STATE_HOME"] {
+        assert!(check(folder, "git add .").contains("on hold"), "{folder}");
+    }
+}
+
+#[test]
 fn a_full_disk_loses_nothing_and_leaves_the_store_usable() {
     let world = World::new("head -c 300000 /dev/urandom >large");
     assert!(world.refuses("ulimit -f 100; rm large").contains("There is no undo"));

@@ -1,5 +1,6 @@
 //! Drives the real binary against the real tools, each test in a throwaway home with a cleared environment.
-#![allow(clippy::unwrap_used, clippy::disallowed_types, reason = "tests start processes, and fail by panicking")]
+#![allow(clippy::unwrap_used, reason = "tests fail by panicking")]
+#![allow(clippy::disallowed_types, clippy::disallowed_methods, reason = "the lists are for the product")]
 
 mod approvals;
 mod crashes;

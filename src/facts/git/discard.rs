@@ -52,7 +52,7 @@ impl Repo {
     /// The files that must go before git can write one at `path`.
     fn in_the_way(&self, path: &Path, found: &mut Vec<File>) -> Result<()> {
         let above: Vec<&Path> = path.ancestors().skip(1).take_while(|dir| *dir != self.root).collect();
-        match above.into_iter().rev().find_map(File::at) {
+        match File::each_at(above)?.pop() {
             Some(file) => found.push(file),
             None => files::walk(path, found, &mut |dir| disposable::folder(dir) != Some(disposable::Folder::Cache))?,
         }
@@ -113,12 +113,9 @@ impl Repo {
         for (_, path) in differences.iter().filter(|(letter, _)| *letter == b'D' && writes_files) {
             self.in_the_way(path, &mut found)?;
         }
-        found.extend(
-            hidden
-                .iter()
-                .filter(|_| writes_files && discard.layers != Layers::Staged)
-                .filter_map(|entry| File::at(&entry.path)),
-        );
+        if writes_files && discard.layers != Layers::Staged {
+            found.extend(File::each_at(hidden.iter().map(|entry| &entry.path))?);
+        }
 
         if !found.is_empty()
             && discard.needs_every_path
@@ -182,12 +179,8 @@ impl Repo {
 
     /// The edits that git does not see, because the files are assumed unchanged.
     pub fn overlooked(&self, pathspecs: &[Arg]) -> Result<Discarded> {
-        let hidden = self
-            .index(pathspecs)?
-            .into_iter()
-            .filter(|entry| entry.tag == b'h')
-            .filter_map(|entry| File::at(&entry.path));
-        Ok(Discarded { files: self.unsaved(hidden.collect(), &|_| true)?, ..Discarded::default() })
+        let hidden = self.index(pathspecs)?.into_iter().filter(|entry| entry.tag == b'h').map(|entry| entry.path);
+        Ok(Discarded { files: self.unsaved(File::each_at(hidden)?, &|_| true)?, ..Discarded::default() })
     }
 
     /// What `git mv -f` of `from` overwrites at `to`.
@@ -206,8 +199,7 @@ impl Repo {
                 ..Discard::default()
             })?
             .staged;
-        let files = self
-            .unsaved(paths.iter().filter_map(|path| File::at(path)).collect(), &|entry| !paths.contains(&entry.path))?;
+        let files = self.unsaved(File::each_at(&paths)?, &|entry| !paths.contains(&entry.path))?;
         let moved = from.iter().filter_map(|from| Some(crate::facts::places::entry(&self.dir.join(from.known()?))));
         Ok(Discarded { files, staged, touched: paths.iter().cloned().chain(moved).collect(), keeps_index: false })
     }

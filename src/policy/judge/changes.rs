@@ -21,7 +21,7 @@ use crate::tools::git::Commit;
 fn gates(root: &Path, repo: Option<&Repo>) -> Result<Vec<Gate>> {
     let path = root.join(gate::FILE);
     let (working, committed) =
-        (input::small_file(&path), repo.map(|repo| repo.committed("HEAD", gate::FILE)).transpose()?.flatten());
+        (input::settings_file(&path)?, repo.map(|repo| repo.committed("HEAD", gate::FILE)).transpose()?.flatten());
     // Other tools have a gate.yaml too.
     let is_ours = |bytes: &&Vec<u8>| {
         ["denylist", "maxFiles", "autoMergeAllowlist"].iter().any(|key| crate::text::decode(bytes).contains(key))
@@ -62,7 +62,9 @@ impl Scene<'_> {
         }
         // A file that the line has yet to add is new from its first line to its last.
         for path in from_files.iter().filter(|path| has_content_rules && !git::may_track(&repo.root, path)) {
-            added.extend(input::small_file(path).map(|bytes| (path.clone(), String::from_utf8_lossy(&bytes).into())));
+            added.extend(
+                input::small_file(path).ok().map(|bytes| (path.clone(), String::from_utf8_lossy(&bytes).into())),
+            );
         }
         self.content(&Vec::from_iter(added))
     }
@@ -111,11 +113,8 @@ impl Scene<'_> {
             }
             None => return Ok(()),
         };
-        let versions = names
-            .iter()
-            .take(256)
-            .filter_map(|name| File::at(&repo.root.join(name)))
-            .map(|file| format!("{} {}", file.size, file.modified));
+        let versions = File::each_at(names.iter().take(256).map(|name| repo.root.join(name)))?;
+        let versions = versions.iter().map(|file| format!("{} {}", file.size, file.modified));
         let finding = Finding { dir: Some(repo.root.clone()), bound: versions.chain(paths).collect(), ..id.into() };
         self.report(finding.about(names[0].as_bytes()).naming(names.clone()))
     }

@@ -243,7 +243,7 @@ impl Scene<'_> {
     }
 
     fn lose_trees(&mut self, repo: &Repo, id: Id, paths: Vec<PathBuf>) -> Result<()> {
-        self.remove(paths.into_iter().filter_map(Target::at).collect(), true, |scene, survey, _| {
+        self.remove(Target::each_at(paths)?, true, |scene, survey, _| {
             let is_trusted = id == Id::GitClean
                 && scene.is_trusted(
                     &survey.unsaved,
@@ -270,7 +270,7 @@ impl Scene<'_> {
 
     /// Tracked files that are about to go may be guarded by a gate.yaml or a policy, saved or not.
     fn guard_tracked(&mut self, repo: &Repo, pathspecs: &[Arg]) -> Result<()> {
-        let files: Vec<File> = repo.index(pathspecs)?.iter().filter_map(|entry| File::at(&entry.path)).collect();
+        let files = File::each_at(repo.index(pathspecs)?.iter().map(|entry| &entry.path))?;
         self.denied_by_gate(files.iter(), false)?.into_iter().try_for_each(|finding| self.report(finding))?;
         self.protect(&files.into_iter().map(|file| file.path).collect::<Vec<_>>())
     }

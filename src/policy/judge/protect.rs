@@ -24,7 +24,7 @@ impl Scene<'_> {
 
     fn protect_among(&mut self, files: impl FnOnce() -> Result<Vec<File>>, are_unsaved: bool) -> Result<()> {
         let policy = self.policy()?;
-        let held = if self.asks() { Protected::default() } else { Protected::load() };
+        let held = if self.asks() { Protected::default() } else { Protected::load()? };
         if policy.protected.is_empty() && held.is_empty() {
             return Ok(());
         }

@@ -45,22 +45,24 @@ impl Scene<'_> {
 
     fn targets(&self, path: &Path, arg: &Arg) -> Result<Vec<Target>> {
         let bare: PathBuf = path.components().collect();
-        let exists = match bare.symlink_metadata() {
-            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied && !self.is_shim => {
-                files::present(Err::<(), _>(error), path)?.is_some()
+        let exists = match files::metadata(&bare) {
+            Ok(found) => found.is_some(),
+            // rm runs as we do, so what we cannot reach by its own spelling it cannot remove.
+            Err(_) if self.is_shim && arg.known().is_some_and(|given| files::metadata(given.as_ref()).is_err()) => {
+                return Ok(Vec::new());
             }
-            found => found.is_ok(),
+            Err(failure) => return Err(failure),
         };
         if !exists && !self.earlier.has_moves() {
             return Ok(Vec::new());
         }
         // With a slash at its end, a link stands for the directory that it points to.
-        let path = if arg.bytes().ends_with(b"/") && path.is_dir() && !places::is_system(&bare) {
+        let path = if arg.bytes().ends_with(b"/") && files::is_directory(path)? && !places::is_system(&bare) {
             places::physical(path)
         } else {
             places::entry(&bare)
         };
-        Ok(self.earlier.moved_into(&path).into_iter().chain([path]).filter_map(Target::at).collect())
+        Target::each_at(self.earlier.moved_into(&path).into_iter().chain([path]))
     }
 
     /// Reports the targets that no answer allows.
@@ -126,12 +128,8 @@ impl Scene<'_> {
         let temp_repos: Vec<Target> =
             temp.into_iter().filter(|target| target.is_dir && places::is_work_tree(&target.path)).collect();
 
-        let size: u64 = targets
-            .iter()
-            .take(policy.limits.named_files)
-            .filter_map(|target| File::at(&target.path))
-            .map(|file| file.size)
-            .sum();
+        let first = File::each_at(targets.iter().take(policy.limits.named_files).map(|target| &target.path))?;
+        let size: u64 = first.iter().map(|file| file.size).sum();
         let is_small = targets.len() <= policy.limits.named_files && size <= policy.limits.snapshot_size.0.min(1 << 20);
         let is_plain = |target: &Target| !target.is_dir && !disposable::is_secret(&target.path);
         let quick = !self.is_thorough

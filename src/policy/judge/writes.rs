@@ -41,7 +41,7 @@ impl Scene<'_> {
         if own.holds(&path) || own.holds(&places::entry(&given)) || own::decides_hook(&given) {
             return self.report(Finding::from(Id::AskfirstEdit).naming([shown(&path)]));
         }
-        let Some(file) = File::at(&path).filter(|file| truncates && file.size > 0) else { return Ok(()) };
+        let Some(file) = File::at(&path)?.filter(|file| truncates && file.size > 0) else { return Ok(()) };
         let policy = self.policy()?;
         let also_disposable =
             |path: &Path| self.places.is_temp(path) || policy.disposable.covers(path, self.places.workspace());

@@ -1,7 +1,7 @@
 //! Everything that curl reads as options, in order: .curlrc, the command line, and each `-K` file where it is named.
 
 use super::options::{LATER, OPTIONS};
-use crate::call::{Arg, Call, Context, Input};
+use crate::call::{Arg, Call, Context, Input, Unread};
 use crate::tools::flags::{Flag, Habit, Syntax};
 use crate::tools::{World, input};
 
@@ -13,7 +13,7 @@ pub struct Options<'a> {
     /// A URL counts as `--url`.
     pub flags: Vec<Flag<'static>>,
     /// Files of options that could not be read.
-    pub unread: Vec<Arg>,
+    pub unread: Vec<(Input, Unread)>,
     files: usize,
     context: &'a Context,
     world: &'a dyn World,
@@ -24,14 +24,14 @@ impl<'a> Options<'a> {
         let mut options = Self { flags: Vec::new(), unread: Vec::new(), files: 0, context: &call.context, world };
         let disabled =
             call.args().first().is_some_and(|first| first.bytes().starts_with(b"-q") || first.is("--disable"));
-        if let Some(text) = options.curlrc().filter(|_| !disabled) {
-            options.add_file(&text);
+        if !disabled {
+            options.add_curlrc();
         }
         options.add(call.args());
         options
     }
 
-    fn curlrc(&self) -> Option<Vec<u8>> {
+    fn add_curlrc(&mut self) {
         let env = &self.context.env;
         let in_config = env.filled("CURL_HOME").is_none() && env.filled("XDG_CONFIG_HOME").is_none();
         let places = [
@@ -45,7 +45,14 @@ impl<'a> Options<'a> {
             .filter_map(|(variable, name)| Some(Arg::new([env.filled(variable)?.bytes(), name.as_bytes()].concat())));
         let last_resort =
             std::iter::once_with(|| self.world.account_home().map(|home| home.join(".curlrc").into())).flatten();
-        paths.chain(last_resort).find_map(|path| self.world.read(&Input::File(path), self.context))
+        for file in paths.chain(last_resort).filter(|path| self.context.path(path).is_some()).map(Input::File) {
+            match self.world.read(&file, self.context) {
+                Ok(text) => return self.add_file(&text),
+                // curl cannot open it either, and goes on to the next.
+                Err(Unread::Missing | Unread::Forbidden) => {}
+                Err(cause) => return self.unread.push((file, cause)),
+            }
+        }
     }
 
     fn add(&mut self, words: &[Arg]) {
@@ -64,10 +71,11 @@ impl<'a> Options<'a> {
             match &flag.value {
                 Some(path) if flag.name == "--config" => {
                     self.files += 1;
-                    match self.world.read(&input(path, self.context), self.context).filter(|_| self.files <= MOST_FILES)
-                    {
-                        Some(text) => self.add_file(&text),
-                        None => self.unread.push(path.clone()),
+                    let file = input(path, self.context);
+                    match self.world.read(&file, self.context) {
+                        Ok(_) if self.files > MOST_FILES => self.unread.push((file, Unread::Unknown)),
+                        Ok(text) => self.add_file(&text),
+                        Err(cause) => self.unread.push((file, cause)),
                     }
                 }
                 _ => self.flags.push(flag),

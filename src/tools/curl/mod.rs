@@ -49,7 +49,7 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
     if groups.iter().any(|group| group.has_any("--help --version --manual")) {
         return Ok(Reading::default());
     }
-    let mut effects: Vec<Effect> = options.unread.into_iter().map(Effect::Unknown).collect();
+    let mut effects: Vec<Effect> = options.unread.iter().map(|(file, cause)| super::unread(file, *cause)).collect();
     for group in &mut groups {
         group.operands = group.values("--url").cloned().collect();
         effects.extend(transfers(group, &call.context, world));
@@ -202,7 +202,7 @@ fn overridden(args: &Args, address: &Address, context: &Context, world: &dyn Wor
 }
 
 fn is_graphql_query(args: &Args, body: &[Input], context: &Context, world: &dyn World) -> bool {
-    let Some(parts) = body.iter().map(|part| world.read(part, context)).collect::<Option<Vec<_>>>() else {
+    let Some(parts) = body.iter().map(|part| world.read(part, context).ok()).collect::<Option<Vec<_>>>() else {
         return false;
     };
     let text = parts.join(if args.has("--json") { &b""[..] } else { b"&" });

@@ -136,7 +136,7 @@ impl Command<'_> {
     /// The lines of a file, or of stdin. One unknown line where they cannot be read.
     pub fn lines(&self, path: &Arg, nul: bool) -> Vec<Arg> {
         let context = &self.at.context;
-        let Some(text) = self.world.read(&input(path, context), context) else { return vec![Arg::unknown()] };
+        let Ok(text) = self.world.read(&input(path, context), context) else { return vec![Arg::unknown()] };
         let lines = text.split(|&byte| byte == if nul { 0 } else { b'\n' }).filter(|line| !line.is_empty());
         let unquoted = |line: &[u8]| match line.strip_suffix(b"\r").unwrap_or(line) {
             [b'"', inner @ .., b'"'] if !nul => Arg::new(crate::text::unescape(inner)),

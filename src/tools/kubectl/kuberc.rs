@@ -1,12 +1,12 @@
 //! The aliases and default options of ~/.kube/kuberc.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
 use super::SYNTAX;
-use crate::call::{Arg, Context, Input};
-use crate::failure::Result;
+use crate::call::{Arg, Context, Input, Unread};
+use crate::failure::{Failure, Result};
 use crate::tools::World;
 use crate::tools::flags::Args;
 
@@ -40,11 +40,15 @@ fn load(args: &Args, context: &Context, world: &dyn World) -> Result<Preferences
     let usual = context.env.filled("HOME").map(|home| Arg::new([home.bytes(), b"/.kube/kuberc"].concat()));
     let path =
         args.value("--kuberc").cloned().or(usual).filter(|_| !is("KUBERC", "off") && !is("KUBECTL_KUBERC", "false"));
-    match path.and_then(|path| Some((world.read(&Input::File(path.clone()), context)?, path))) {
-        Some((text, path)) => {
-            Ok(crate::text::yaml::parse::<Option<Preferences>>(Path::new(&path.shown()), &text)?.unwrap_or_default())
-        }
-        None => Ok(Preferences::default()),
+    let Some(path) = path else { return Ok(Preferences::default()) };
+    let name = PathBuf::from(path.shown());
+    match world.read(&Input::File(path.clone()), context) {
+        Ok(text) => Ok(crate::text::yaml::parse::<Option<Preferences>>(&name, &text)?.unwrap_or_default()),
+        // kubectl cannot read it either.
+        Err(Unread::Missing | Unread::Forbidden) => Ok(Preferences::default()),
+        // Every change asks anyway where it is not known which cluster this home directory leads to.
+        Err(_) if context.path(&path).is_none() => Ok(Preferences::default()),
+        Err(cause) => Err(Failure::Unreadable { path: name, cause: cause.to_string() }),
     }
 }
 
