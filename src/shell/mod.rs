@@ -6,6 +6,7 @@
 pub mod brace;
 mod builtins;
 mod expand;
+mod head;
 mod lex;
 pub mod output;
 mod state;
@@ -46,11 +47,13 @@ pub enum Step {
 pub struct Budget {
     fuel: usize,
     depth: usize,
+    /// Where the text that has been read so far leaves HEAD.
+    head: head::Head,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { fuel: 8 * MOST_BYTES, depth: 0 }
+        Self { fuel: 8 * MOST_BYTES, depth: 0, head: head::Head::Unmoved }
     }
 }
 
@@ -85,5 +88,7 @@ pub struct Script<'a> {
 pub fn read(script: &Script, wanted: &dyn Fn(&str) -> bool, budget: &mut Budget) -> Result<Vec<Step>> {
     // A long line earns more work, but the text nested in it does not.
     budget.fuel += if budget.depth == 0 { 80 * script.text.len().min(MOST_BYTES) } else { 0 };
+    // Nested text is read after all of the line around it, so we cannot tell which of its commands came first.
+    budget.head.merge(&head::Head::Unmoved);
     walk::Walker::new(script, wanted, budget).finish(script.text)
 }

@@ -5,11 +5,14 @@ use std::path::Path;
 use crate::call::{Arg, Call, Context, HOLE, Input};
 use crate::facts::places;
 use crate::policy::builtin;
+use crate::sys::lookup;
 use crate::text::{listed, unescape, wildcard};
 use crate::tools::flags::Syntax;
 
 /// Longer text is of no use as a script or a list of operands.
 const MOST_TEXT: usize = super::MOST_BYTES;
+
+const LOCATES_GIT: [&str; 2] = ["GIT_DIR", "GIT_WORK_TREE"];
 
 pub fn of(call: &Call) -> Input {
     let (args, context) = (call.args(), &call.context);
@@ -32,19 +35,50 @@ pub fn of(call: &Call) -> Input {
         ("date", ["+%s" | "+%s%N" | "+%N"]) | ("uuidgen", []) => line(std::process::id().to_string().as_bytes()),
         ("pwd", _) => path_line(context.cwd.as_deref()),
         ("mktemp", _) => path_line(fresh_temp_path(call).as_deref()),
-        ("which", [name]) | ("command" | "type", ["-v" | "-P" | "-p", name]) => line(name.as_bytes()),
-        ("basename", [path]) if !path.contains('\0') => path_line(Path::new(path).file_name().map(Path::new)),
-        ("dirname", [path]) if path.contains('/') && !path.contains('\0') => path_line(Path::new(path).parent()),
+        ("which", [name]) | ("command" | "type", ["-v" | "-P" | "-p", name]) => {
+            line(program_path(name, context).bytes())
+        }
+        ("basename", [path]) if is_plain_path(path) => line(basename(path).as_bytes()),
+        ("dirname", [path]) if is_plain_path(path) => line(dirname(path).as_bytes()),
         ("realpath", [_]) => path_line(context.path(&args[0]).and_then(|path| path.canonicalize().ok()).as_deref()),
-        ("git", ["rev-parse", "--show-toplevel"]) => path_line(context.cwd.as_deref().and_then(places::work_tree)),
-        (
-            "git",
-            ["symbolic-ref", "--short", "HEAD"]
-            | ["branch", "--show-current"]
-            | ["rev-parse", "--abbrev-ref", "HEAD"]
-            | ["rev-parse", "HEAD"],
-        ) => line(b"HEAD"),
+        ("git", ["rev-parse", "--show-toplevel"]) if LOCATES_GIT.iter().all(|name| context.env.get(name).is_none()) => {
+            path_line(context.cwd.as_deref().map(places::physical).as_deref().and_then(places::work_tree))
+        }
         _ => filtered(call),
+    }
+}
+
+/// Where PATH has the program `name`. If it does not have it now, only the end of that path is known.
+fn program_path(name: &str, context: &Context) -> Arg {
+    let somewhere = Arg::from(format!("\0/{name}"));
+    let Some(search_path) = context.env.get("PATH") else { return somewhere };
+    for dir in search_path.bytes().split(|&byte| byte == b':') {
+        let candidate = Arg::new([dir, b"/", name.as_bytes()].concat());
+        match context.path(&candidate) {
+            _ if dir.is_empty() || name.contains('/') => return somewhere,
+            Some(path) if lookup::is_program(&path) => return candidate,
+            Some(_) => {}
+            None => return somewhere,
+        }
+    }
+    somewhere
+}
+
+/// Whether `path` is all known, is no option, and has a name in it.
+fn is_plain_path(path: &str) -> bool {
+    !path.contains(['\0', '\u{fffd}']) && !path.starts_with('-') && !path.trim_matches('/').is_empty()
+}
+
+/// As the program does it, which goes by the text: `Path` would drop a final `.`.
+fn basename(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+fn dirname(path: &str) -> &str {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        None => ".",
+        Some((dir, _)) if dir.trim_end_matches('/').is_empty() => "/",
+        Some((dir, _)) => dir.trim_end_matches('/'),
     }
 }
 

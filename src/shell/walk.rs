@@ -156,9 +156,10 @@ impl<'a> Walker<'a> {
 
     /// Work that may or may not happen.
     pub fn maybe(&mut self, after_failure: bool, work: impl FnOnce(&mut Self) -> Result<Input>) -> Result<Input> {
-        let before = self.state.clone();
+        let (before, head) = (self.state.clone(), self.budget.head.clone());
         self.steps.push(Step::Enter { after_failure });
         let printed = work(self)?;
+        self.budget.head.merge(&head);
         self.steps.push(Step::Leave);
         if self.status == Status::Exits {
             self.state = before
@@ -173,6 +174,7 @@ impl<'a> Walker<'a> {
         // The states in which an `&&` may have cut the chain short.
         let mut cut: Option<State> = None;
         let (mut printed, mut open) = (Input::Nothing, 0);
+        let mut head_at_cut = None;
         for (index, (link, node)) in stages.iter().enumerate() {
             let mut failed = self.state.clone();
             let unmoved = std::mem::take(&mut self.state.dirs_on_failure);
@@ -189,6 +191,7 @@ impl<'a> Walker<'a> {
             } else {
                 if index > 0 && self.status != Status::Succeeds {
                     cut = Some(failed);
+                    head_at_cut.get_or_insert_with(|| self.budget.head.clone());
                     open += 1;
                     self.steps.push(Step::Enter { after_failure: false });
                 }
@@ -197,6 +200,9 @@ impl<'a> Walker<'a> {
             printed = output::append(printed, next);
         }
         self.steps.extend((0..open).map(|_| Step::Leave));
+        if let Some(head) = head_at_cut {
+            self.budget.head.merge(&head);
+        }
         match cut {
             Some(cut) if self.status == Status::Exits => self.state = cut,
             Some(cut) => self.state.merge(&cut),
@@ -396,7 +402,11 @@ impl<'a> Walker<'a> {
         if listed("echo printf find", &name) {
             argv = self.glob(fields, &self.state.dir())?;
         }
-        let printed = Call::new(argv, self.context(self.state.dir())).map_or(Input::Unknown, |call| output::of(&call));
+        let Some(call) = Call::new(argv, self.context(self.state.dir())) else { return Ok(Input::Unknown) };
+        self.budget.head.follow(&call);
+        // Asking git takes a process, so it is done only where a substitution may use the answer.
+        let about_head = if self.budget.depth() > 0 { self.budget.head.answer(&call) } else { None };
+        let printed = about_head.unwrap_or_else(|| output::of(&call));
         if let ("mktemp", Input::Text(path)) = (&*name, &printed) {
             self.made.push(path.text().trim_end().into());
         }

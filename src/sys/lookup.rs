@@ -34,9 +34,14 @@ pub fn search_path() -> Vec<PathBuf> {
     std::env::split_paths(&path).map(|dir| if dir.as_os_str().is_empty() { ".".into() } else { dir }).collect()
 }
 
+/// Whether `path` is a file that we may run.
+pub fn is_program(path: &Path) -> bool {
+    access(path, AccessFlags::X_OK).is_ok() && path.is_file()
+}
+
 fn programs(name: &OsStr) -> impl Iterator<Item = PathBuf> {
     let candidates = search_path().into_iter().map(move |dir| dir.join(name));
-    candidates.filter(|path| access(path, AccessFlags::X_OK).is_ok() && path.is_file())
+    candidates.filter(|path| is_program(path))
 }
 
 pub fn real_tool(name: impl AsRef<OsStr>) -> Option<PathBuf> {
