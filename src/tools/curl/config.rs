@@ -31,28 +31,40 @@ impl<'a> Options<'a> {
         options
     }
 
+    /// Under `XDG_CONFIG_HOME` older curls look for `.curlrc` and newer ones for `curlrc`. What either finds counts.
     fn add_curlrc(&mut self) {
+        let has_xdg = self.context.env.filled("XDG_CONFIG_HOME").is_some();
+        let older = self.find_curlrc("/.curlrc");
+        let newer = if has_xdg { self.find_curlrc("/curlrc") } else { None };
+        let mut found: Vec<_> = older.into_iter().chain(newer).collect();
+        found.dedup();
+        for (file, contents) in found {
+            match contents {
+                Ok(text) => self.add_file(&text),
+                Err(cause) => self.unread.push((file, cause)),
+            }
+        }
+    }
+
+    /// The first file of curl's search that it can open.
+    fn find_curlrc(&self, xdg_name: &str) -> Option<(Input, Result<Vec<u8>, Unread>)> {
         let env = &self.context.env;
-        let in_config = env.filled("CURL_HOME").is_none() && env.filled("XDG_CONFIG_HOME").is_none();
-        let places = [
-            ("CURL_HOME", "/.curlrc"),
-            ("XDG_CONFIG_HOME", "/.curlrc"),
-            ("XDG_CONFIG_HOME", "/curlrc"),
-            ("HOME", "/.curlrc"),
-        ];
-        let places = places.into_iter().chain(in_config.then_some(("HOME", "/.config/curlrc")));
+        let mut places = vec![("CURL_HOME", "/.curlrc"), ("XDG_CONFIG_HOME", xdg_name), ("HOME", "/.curlrc")];
+        if env.filled("XDG_CONFIG_HOME").is_none() {
+            places.push((if env.filled("CURL_HOME").is_some() { "CURL_HOME" } else { "HOME" }, "/.config/curlrc"));
+        }
         let paths = places
+            .into_iter()
             .filter_map(|(variable, name)| Some(Arg::new([env.filled(variable)?.bytes(), name.as_bytes()].concat())));
         let last_resort =
             std::iter::once_with(|| self.world.account_home().map(|home| home.join(".curlrc").into())).flatten();
         for file in paths.chain(last_resort).filter(|path| self.context.path(path).is_some()).map(Input::File) {
             match self.world.read(&file, self.context) {
-                Ok(text) => return self.add_file(&text),
-                // curl cannot open it either, and goes on to the next.
                 Err(Unread::Missing | Unread::Forbidden) => {}
-                Err(cause) => return self.unread.push((file, cause)),
+                contents => return Some((file, contents)),
             }
         }
+        None
     }
 
     fn add(&mut self, words: &[Arg]) {
