@@ -28,7 +28,7 @@ pub struct File {
     pub identity: Identity,
     pub size: u64,
     pub modified: u64,
-    pub links: u64,
+
     pub is_link: bool,
 }
 
@@ -43,14 +43,7 @@ impl File {
             Identity { device: metadata.dev(), inode: metadata.ino(), born: metadata.created().map_or(0, nanoseconds) };
         let (size, modified) = (metadata.len(), metadata.modified().map_or(0, nanoseconds));
         let is_link = metadata.is_symlink();
-        (metadata.is_file() || is_link).then_some(Self {
-            path,
-            identity,
-            size,
-            modified,
-            links: metadata.nlink(),
-            is_link,
-        })
+        (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, is_link })
     }
 
     /// The file at `path`, if there is one.

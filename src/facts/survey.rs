@@ -50,8 +50,6 @@ pub struct Surveyor<'a> {
     pub also_disposable: &'a dyn Fn(&Path) -> bool,
     /// Takes a file that git does not track as unsaved, without looking for its bytes elsewhere.
     pub quick: bool,
-    /// The files are unlinked, so another hard link keeps their content.
-    pub unlinks: bool,
 }
 
 /// The work tree that each directory belongs to.
@@ -179,12 +177,6 @@ impl Surveyor<'_> {
         saved: &mut Vec<File>,
     ) -> Result<Vec<File>> {
         files::sort(&mut files);
-        let mut links: HashMap<files::Identity, u64> = HashMap::new();
-        files.iter().filter(|file| file.links > 1).for_each(|file| *links.entry(file.identity).or_default() += 1);
-        saved.extend(files.extract_if(.., |file| {
-            self.unlinks && links.get(&file.identity).is_some_and(|&removed| removed < file.links)
-        }));
-
         let mut by_root: BTreeMap<Option<PathBuf>, Vec<usize>> = BTreeMap::new();
         let mut start = 0;
         for group in files.chunk_by(|first, second| folder_of(first) == folder_of(second)) {

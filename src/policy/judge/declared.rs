@@ -95,9 +95,7 @@ impl Scene<'_> {
         }
         finding.subject = operands.first().map(|operand| crate::text::quote(operand.bytes()));
         match rule.destroys.and_then(|destroys| self.doomed(destroys, operands).transpose()).transpose()? {
-            Some(paths) => {
-                self.remove(Doomed::each_at(paths)?, rule.destroys == Some(Destroys::Extras), |_, _, _| Ok(finding))
-            }
+            Some(paths) => self.remove(Doomed::each_at(paths)?, |_, _, _| Ok(finding)),
             None => self.report(finding.naming(operands.iter().map(Arg::shown))),
         }
     }

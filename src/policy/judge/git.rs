@@ -243,7 +243,7 @@ impl Scene<'_> {
     }
 
     fn lose_trees(&mut self, repo: &Repo, id: Id, paths: Vec<PathBuf>) -> Result<()> {
-        self.remove(Target::each_at(paths)?, true, |scene, survey, _| {
+        self.remove(Target::each_at(paths)?, |scene, survey, _| {
             let is_trusted = id == Id::GitClean
                 && scene.is_trusted(
                     &survey.unsaved,

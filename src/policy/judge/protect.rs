@@ -40,8 +40,7 @@ impl Scene<'_> {
         if !refused.is_empty() && !are_unsaved {
             // Saving the content ends its protection.
             let stored = self.earlier.stored()?;
-            refused = Surveyor { places: &self.places, also_disposable: &|_| false, quick: false, unlinks: false }
-                .unsaved(refused)?;
+            refused = Surveyor { places: &self.places, also_disposable: &|_| false, quick: false }.unsaved(refused)?;
             refused.retain(|file| !stored.holds(&file.path, true));
         }
         for (id, files) in [(Id::PolicyProtectedPath, protected), (Id::RefusalHolds, refused)] {

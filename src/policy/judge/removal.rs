@@ -40,7 +40,7 @@ impl Scene<'_> {
         if !unknown.is_empty() {
             self.unknown(unknown)?;
         }
-        self.remove(targets, true, |scene, survey, targets| scene.by_kind(survey, targets, removal.swept))
+        self.remove(targets, |scene, survey, targets| scene.by_kind(survey, targets, removal.swept))
     }
 
     fn targets(&self, path: &Path, arg: &Arg) -> Result<Vec<Target>> {
@@ -92,7 +92,7 @@ impl Scene<'_> {
     pub(super) fn remove(
         &mut self,
         targets: Vec<Target>,
-        unlinks: bool,
+
         choose: impl FnOnce(&Self, &Survey, &[Target]) -> Result<Finding>,
     ) -> Result<()> {
         if targets.is_empty() {
@@ -119,10 +119,6 @@ impl Scene<'_> {
                 })
         };
         let is_scratch = |target: &Target| self.places.is_temp(&target.path) || is_cached_repo(target);
-        // Links are counted only among the files that one survey sees.
-        let unlinks = unlinks
-            && (targets.len() == 1
-                || targets.iter().all(|target| !target.is_dir && !is_name_enough(target) && !is_scratch(target)));
         let (temp, targets): (Vec<Target>, _) =
             targets.into_iter().filter(|target| !is_name_enough(target)).partition(is_scratch);
         let temp_repos: Vec<Target> =
@@ -139,7 +135,7 @@ impl Scene<'_> {
             && targets.iter().all(is_plain);
         let also_disposable =
             |path: &Path| !policy.disposable.is_empty() && policy.disposable.covers(path, self.places.workspace());
-        let surveyor = Surveyor { places: &self.places, also_disposable: &also_disposable, quick, unlinks };
+        let surveyor = Surveyor { places: &self.places, also_disposable: &also_disposable, quick };
         let (mut survey, in_temp) =
             (surveyor.survey(&targets)?, Surveyor { quick: false, ..surveyor }.survey(&temp_repos)?);
         if !survey.unsaved.is_empty() {

@@ -46,7 +46,7 @@ impl Scene<'_> {
         let also_disposable =
             |path: &Path| self.places.is_temp(path) || policy.disposable.covers(path, self.places.workspace());
         let quick = !self.is_thorough && file.size <= policy.limits.snapshot_size.0.min(1 << 20);
-        let survey = Surveyor { places: &self.places, also_disposable: &also_disposable, quick, unlinks: false }
+        let survey = Surveyor { places: &self.places, also_disposable: &also_disposable, quick }
             .survey(&[Target { path: path.clone(), is_dir: false }])?;
         let files = [survey.unsaved, survey.output].concat();
         if !files.is_empty() {
