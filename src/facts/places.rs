@@ -81,6 +81,14 @@ pub fn git_dir(root: &Path) -> PathBuf {
     named.unwrap_or(usual)
 }
 
+/// The directory that a repository's worktrees share. `git_dir` is that of any one of them.
+pub fn common_dir(git_dir: &Path) -> PathBuf {
+    match std::fs::read(git_dir.join("commondir")) {
+        Ok(text) => physical(&git_dir.join(OsStr::from_bytes(text.trim_ascii()))),
+        Err(_) => git_dir.into(),
+    }
+}
+
 /// Every work tree of the repository at `root`.
 fn linked_worktrees(root: &Path) -> Result<Vec<PathBuf>> {
     let named_in = |dir: &Path, file: &str| {

@@ -10,6 +10,7 @@ mod hooks;
 mod http;
 mod journal;
 mod lines;
+mod neighbours;
 mod oracle;
 mod policy;
 mod prompt;

@@ -1,8 +1,11 @@
 //! What git loses when it overwrites files and index entries.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::filters::Filter;
 use super::status::{Indexed, Listing};
 use super::{Repo, records};
 use crate::call::Arg;
@@ -10,7 +13,7 @@ use crate::facts::disposable;
 use crate::facts::files::{self, File};
 use crate::failure::Result;
 use crate::sys::probe::No;
-use crate::tools::git::{Discard, Layers};
+use crate::tools::git::{Covers, Discard, Layers};
 
 #[derive(Debug, Default)]
 pub struct Discarded {
@@ -59,6 +62,22 @@ impl Repo {
         Ok(())
     }
 
+    /// The files at these tracked `paths` of which a clean filter may have kept something out of git.
+    fn filtered_files(&self, paths: HashSet<&Path>) -> Result<Vec<File>> {
+        if paths.is_empty() || !self.has_filters()? {
+            return Ok(Vec::new());
+        }
+        let index = self.index_of(&Vec::from_iter(paths.iter().copied()))?;
+        let chosen: Vec<&Indexed> = index.iter().filter(|entry| paths.contains(entry.path.as_path())).collect();
+        File::each_at(self.filtered(&chosen)?)
+    }
+
+    /// What a clean filter has kept out of git, in the tracked files at `paths`.
+    pub fn stripped(&self, paths: &[PathBuf]) -> Result<Discarded> {
+        let found = self.filtered_files(paths.iter().map(PathBuf::as_path).collect())?;
+        Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
+    }
+
     fn unsaved(&self, mut found: Vec<File>, survives: &dyn Fn(&Indexed) -> bool) -> Result<Vec<File>> {
         found.retain(|file| !disposable::is_file(&file.path));
         files::sort(&mut found);
@@ -76,8 +95,7 @@ impl Repo {
         let (mut differences, mut source_tree) = (Vec::new(), discard.source.as_ref().map(|_| "HEAD".to_owned()));
         if let Some(source) = discard.source.as_ref().filter(|source| !source.is("HEAD") && source.known().is_some()) {
             // git stops at a source that it cannot find.
-            let commit = self.commit(source)?;
-            let Some(tree) = commit.or(self.resolve(&format!("{}^{{tree}}", source.text()))?) else {
+            let Some(tree) = self.tree(source)? else {
                 return Ok(Discarded::default());
             };
             differences = self.against_index(&tree, &discard.paths)?;
@@ -112,6 +130,10 @@ impl Repo {
         }
         for (_, path) in differences.iter().filter(|(letter, _)| *letter == b'D' && writes_files) {
             self.in_the_way(path, &mut found)?;
+        }
+        if writes_files {
+            let rewritten = differences.iter().filter(|(letter, path)| *letter != b'D' && !spared.contains(path));
+            found.extend(self.filtered_files(rewritten.map(|(_, path)| path.as_path()).collect())?);
         }
         if writes_files && discard.layers != Layers::Staged {
             found.extend(File::each_at(hidden.iter().map(|entry| &entry.path))?);
@@ -149,14 +171,63 @@ impl Repo {
         })
     }
 
-    /// The ignored files that checking out or merging `name` would overwrite.
-    pub fn overwritten_by(&self, name: &Arg) -> Result<Discarded> {
-        let mut found = Vec::new();
-        if let Some(commit) = self.commit(name)?.filter(|_| !self.is_bare()) {
-            for (_, path) in self.against_index(&commit, &[])?.iter().filter(|(letter, _)| *letter == b'D') {
-                self.in_the_way(path, &mut found)?;
+    /// The paths that checking out or merging `name` may write: those that are new, and those that are tracked now.
+    pub fn brought_by(&self, name: &Arg) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let (mut new, mut tracked) = (Vec::new(), Vec::new());
+        if let Some(tree) = self.tree(name)?.filter(|_| !self.is_bare()) {
+            for (letter, path) in self.against_index(&tree, &[])? {
+                if letter == b'D' { new.push(path) } else { tracked.push(path) }
             }
         }
+        Ok((new, tracked))
+    }
+
+    /// The commit or the tree that `name` stands for.
+    fn tree(&self, name: &Arg) -> Result<Option<String>> {
+        if let Some(commit) = self.commit(name)? {
+            return Ok(Some(commit));
+        }
+        // After `REV:PATH` a suffix would be more of the path.
+        let Some(object) = self.resolve(&name.text())? else { return Ok(None) };
+        self.resolve(&format!("{object}^{{tree}}"))
+    }
+
+    /// Where the files of the tree `name` land when they are read into the directory `prefix`.
+    pub fn read_under(&self, prefix: &Arg, name: &Arg) -> Result<Vec<PathBuf>> {
+        let Some(tree) = self.tree(name)? else { return Ok(Vec::new()) };
+        let listing = self.git(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &tree])?.stdout()?;
+        let dir = self.path(prefix.bytes());
+        Ok(records(&listing, 0).map(|path| dir.join(OsStr::from_bytes(path))).collect())
+    }
+
+    /// What `git checkout-index --force` overwrites when it puts `prefix` before each path.
+    pub fn exported_over(&self, prefix: &Arg, pathspecs: &[Arg]) -> Result<Vec<PathBuf>> {
+        let mut overwritten = Vec::new();
+        for entry in self.index(pathspecs)? {
+            let name = self.relative(&entry.path).as_os_str().as_bytes();
+            let path = crate::facts::places::entry(&self.path(&[prefix.bytes(), name].concat()));
+            // A file where git needs a directory goes too.
+            let nearest = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&path);
+            if nearest == path || !nearest.is_dir() {
+                overwritten.push(nearest.to_owned());
+            }
+        }
+        let files = File::each_at(&overwritten)?;
+        let copies = self.copies(&files.iter().collect::<Vec<_>>(), &|_| true)?;
+        overwritten.retain(|path| !copies.contains(path));
+        Ok(overwritten)
+    }
+
+    /// The ignored files that git overwrites when it starts to track `paths`.
+    pub fn ignored_in_the_way(&self, paths: &[PathBuf]) -> Result<Discarded> {
+        let mut found = Vec::new();
+        for path in paths {
+            self.in_the_way(path, &mut found)?;
+        }
+        self.unsaved_if_ignored(found)
+    }
+
+    fn unsaved_if_ignored(&self, mut found: Vec<File>) -> Result<Discarded> {
         // Where git will not say which are ignored, they all count.
         if !found.is_empty()
             && let Some(ignored) = self.ignored(&found.iter().map(|file| file.path.as_path()).collect::<Vec<_>>())?
@@ -167,13 +238,36 @@ impl Repo {
     }
 
     /// What a stash destroys without keeping it: a directory in a tracked file's place, or the reverse.
-    pub fn lost_by_stash(&self, pathspecs: &[Arg]) -> Result<Discarded> {
-        let (entries, mut found) = (self.status(pathspecs, Listing::Tracked)?, Vec::new());
+    pub fn lost_by_stash(&self, pathspecs: &[Arg], reach: Covers) -> Result<Discarded> {
+        let entries = self.status(pathspecs, Listing::Tracked)?;
         // git cannot stash a file that was only announced by `add -N`, and stops.
-        let stops = entries.iter().any(|entry| entry.edited == b'A');
-        for entry in entries.iter().filter(|entry| !stops && entry.edited == b'D' && !entry.is_submodule) {
+        if reach == Covers::Ignored || entries.iter().any(|entry| entry.edited == b'A') {
+            return Ok(Discarded::default());
+        }
+        let mut found = Vec::new();
+        for entry in entries.iter().filter(|entry| !entry.is_submodule && [entry.staged, entry.edited].contains(&b'D'))
+        {
             self.in_the_way(&entry.path, &mut found)?;
         }
+        if reach == Covers::Untracked {
+            return self.unsaved_if_ignored(found);
+        }
+        // A file that is still at a path which left the index is stashed.
+        let stashed: HashSet<&PathBuf> = entries.iter().map(|entry| &entry.path).collect();
+        found.retain(|file| !stashed.contains(&file.path));
+        Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
+    }
+
+    /// The files that a stash takes through a clean filter, and then overwrites or removes.
+    pub fn stripped_by_stash(&self, pathspecs: &[Arg], reach: Covers) -> Result<Discarded> {
+        if !self.has_filters()? {
+            return Ok(Discarded::default());
+        }
+        let entries =
+            self.status(pathspecs, if reach > Covers::Tracked { Listing::Files } else { Listing::Tracked })?;
+        let filters = self.filters(entries.iter().map(|entry| entry.path.as_path()))?;
+        let found =
+            File::each_at(filters.iter().filter(|(_, filter)| **filter == Filter::Other).map(|(path, _)| path))?;
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
     }
 

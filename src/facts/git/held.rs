@@ -23,13 +23,17 @@ impl Repo {
             if files.len() <= 64 { files.iter().map(|file| file.path.as_path()).collect() } else { vec![top] };
         let index = self.index_of(&paths)?;
         let mut saved: HashSet<PathBuf> =
-            index.into_iter().filter(|entry| entry.tag == b'H').map(|entry| entry.path).collect();
+            index.iter().filter(|entry| entry.tag == b'H').map(|entry| entry.path.clone()).collect();
         if !saved.is_empty() {
             let status = self.status_of(&paths, Listing::Tracked)?;
             status
                 .iter()
                 .filter(|entry| entry.is_edited() || !survives)
                 .for_each(|entry| _ = saved.remove(&entry.path));
+        }
+        let unchanged: Vec<&Indexed> = index.iter().filter(|entry| saved.contains(&entry.path)).collect();
+        for path in self.filtered(&unchanged)? {
+            saved.remove(&path);
         }
         let rest: Vec<&File> =
             files.iter().copied().filter(|file| saved.is_empty() || !saved.contains(&file.path)).collect();
@@ -52,6 +56,8 @@ impl Repo {
             copies.extend(
                 readable.iter().zip(&ids).filter(|(_, id)| held.contains(*id)).map(|(file, _)| file.path.clone()),
             );
+            let others: Vec<&File> = batch.iter().copied().filter(|file| !copies.contains(&file.path)).collect();
+            copies.extend(self.in_lfs(&others)?);
             files = if copies.len() - before == batch.len() { rest } else { &[] };
         }
         Ok(copies)

@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub mod discard;
+pub mod filters;
 mod held;
 pub mod push;
 pub mod refs;
@@ -47,6 +48,8 @@ const BAD_PATHSPEC: [No; 5] = [
     No::Saying("'literal' and 'glob' are incompatible"),
     No::Saying("attr spec must not be empty"),
 ];
+/// Subcommands that give way to an alias of the same name.
+const DEPRECATED: &str = "whatchanged pack-redundant";
 const INERT: [&str; 11] = [
     "--no-optional-locks",
     "-c",
@@ -237,11 +240,14 @@ pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
     let config = settings(&git()?.args(["config", "-z", "--list"]).stdout()?);
     let value =
         |key: &str| config.iter().rfind(|setting| setting.0.eq_ignore_ascii_case(key)).map(|setting| setting.1.clone());
-    let alias = value(&format!("alias.{name}")).map(|alias| alias.replace("${?}", "\0"));
+    let (simple, in_section) = (format!("alias.{name}"), format!("alias.{name}.command"));
+    let alias = config.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(&simple) || *key == in_section);
+    let alias = alias.map(|(_, text)| text.replace("${?}", "\0"));
     if alias.is_none() && value("help.autocorrect").is_none_or(|mode| listed("0 false off no show never", mode)) {
         return Ok(None);
     }
-    if lines(&git()?.args(["--list-cmds=main,others"]).stdout()?).iter().any(|command| command == name) {
+    let is_command = lines(&git()?.args(["--list-cmds=main,others"]).stdout()?).iter().any(|command| command == name);
+    if is_command && !(alias.is_some() && listed(DEPRECATED, name)) {
         return Ok(None);
     }
     if alias.is_some() {

@@ -9,7 +9,17 @@ use super::{BAD_PATHSPEC, Repo, known, probe, records};
 use crate::call::Arg;
 use crate::facts::places;
 use crate::failure::Result;
+use crate::sys::probe::No;
 use crate::text::unescape;
+use crate::tools::git::Cone;
+
+/// A name as git prints it, in quotes if it has unusual bytes.
+fn unquote(name: &[u8]) -> Vec<u8> {
+    match name {
+        [b'"', quoted @ .., b'"'] => unescape(quoted),
+        plain => plain.into(),
+    }
+}
 
 impl Repo {
     /// What `git clean` would remove. The options come from a parse of the caller's, so none can undo `-n`.
@@ -22,10 +32,7 @@ impl Repo {
         let git = probe(&self.dir, &self.options, &self.env)?.args(["-c", "core.quotePath=true", "clean", "-n"]);
         let output =
             git.args(known(options)).args(["--"]).args(paths).stdout_unless(&BAD_PATHSPEC)?.unwrap_or_default();
-        let path = |line: &[u8]| match line.strip_prefix(b"Would remove ")? {
-            [b'"', quoted @ .., b'"'] => Some(unescape(quoted)),
-            plain => Some(plain.into()),
-        };
+        let path = |line: &[u8]| line.strip_prefix(b"Would remove ").map(unquote);
         Ok(records(&output, b'\n')
             .filter_map(path)
             .map(|path| places::entry(&self.dir.join(OsStr::from_bytes(&path))))
@@ -61,9 +68,48 @@ impl Repo {
         Ok(!self.status(&[], if hides { Listing::Tracked } else { Listing::Folders })?.is_empty())
     }
 
+    /// The directories that the sparse checkout will hold. `None` where git will not go by directories.
+    pub fn cone(&self, named: &[Arg], change: Cone) -> Result<Option<Vec<PathBuf>>> {
+        let mut kept: Vec<PathBuf> = known(named).iter().map(|dir| places::physical(&self.dir.join(dir))).collect();
+        if change == Cone::Widens {
+            if self.switch("core.sparsecheckout")? != Some(true)
+                || self.switch("core.sparsecheckoutcone")? != Some(true)
+            {
+                return Ok(None);
+            }
+            let listing = self.git(["-c", "core.quotePath=true", "sparse-checkout", "list"])?.stdout()?;
+            kept.extend(records(&listing, b'\n').map(|line| self.path(&unquote(line))));
+        }
+        Ok(Some(kept))
+    }
+
+    /// The tracked files that leave the work tree with a cone of `kept` directories.
+    pub fn tracked_outside(&self, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let is_inside =
+            |dir: &Path| dir == self.root || kept.iter().any(|kept| kept.starts_with(dir) || dir.starts_with(kept));
+        let paths = self.index(&[])?.into_iter().map(|entry| entry.path);
+        Ok(paths.filter(|path| !path.parent().is_some_and(is_inside)).collect())
+    }
+
+    /// The directories that `git sparse-checkout clean` would remove.
+    pub fn sparse_cleaned(&self) -> Result<Vec<PathBuf>> {
+        // Older versions lack the subcommand.
+        let will_not = [No::Status(129), No::Saying("to clean directories"), No::Saying("failed to convert index")];
+        let git = self.git([])?.args(self.unfiltered()?).args(["sparse-checkout", "clean", "--dry-run"]);
+        let mut rest = &git.stdout_unless(&will_not)?.unwrap_or_default()[..];
+        let mut dirs = Vec::new();
+        // The names are not quoted, so only the slash at its end marks where one stops.
+        while let Some(listed) = rest.strip_prefix(b"Would remove ")
+            && let Some(end) = memchr::memmem::find(listed, b"/\n")
+        {
+            dirs.push(self.path(&listed[..end]));
+            rest = &listed[end + 2..];
+        }
+        Ok(dirs)
+    }
+
     /// The ignored paths in tracked folders that a cone of `kept` directories leaves out.
-    pub fn outside_cone(&self, kept: &[Arg]) -> Result<Vec<PathBuf>> {
-        let kept: Vec<PathBuf> = known(kept).iter().map(|dir| places::physical(&self.dir.join(dir))).collect();
+    pub fn outside_cone(&self, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let (status, index) = (self.status(&[], Listing::Ignored)?, self.index(&[])?);
         let is_left_out = |dir: &&Path| {
             dir.starts_with(&self.root)

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::call::{Arg, Call, Context};
+use crate::facts::git::filters::Filter;
 use crate::facts::git::status::{Entry, Listing};
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
@@ -178,7 +179,10 @@ impl Earlier {
                 .status(paths, Listing::Ignored)?
                 .into_iter()
                 .filter(|entry| is_taken(entry) && !places::is_work_tree(&entry.path));
-            let taken: Vec<PathBuf> = entries.map(|entry| entry.path).collect();
+            let mut taken: Vec<PathBuf> = entries.map(|entry| entry.path).collect();
+            // Of a file under a clean filter git stores only what the filter leaves.
+            let filters = repo.filters(taken.iter().map(PathBuf::as_path))?;
+            taken.retain(|path| filters.get(path) != Some(&Filter::Other));
             taken.iter().for_each(|path| _ = stored.staged.remove(path));
             match into {
                 Store::Index => stored.staged.extend(taken),

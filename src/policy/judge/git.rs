@@ -45,7 +45,8 @@ fn is_destructive(change: &Change) -> bool {
         Change::Bring(_)
         | Change::Overlook(_)
         | Change::Remove(_)
-        | Change::Sparse(_)
+        | Change::BringUnder { .. }
+        | Change::Sparse(..)
         | Change::Commit(_)
         | Change::Merge(_)
         | Change::Save(_)
@@ -57,7 +58,7 @@ fn is_destructive(change: &Change) -> bool {
 impl Scene<'_> {
     pub(super) fn git(&mut self, at: &At, change: &Change) -> Result<()> {
         let needs_look = match change {
-            Change::Save(Save::Files { into: Store::Stash, reach, .. }) => *reach == Covers::Tracked,
+            Change::Save(Save::Files { into: Store::Stash, .. }) => true,
             Change::Save(_) | Change::Unstash | Change::Submodules { action: InSubmodule::Run(_), .. } => false,
             _ => true,
         };
@@ -78,7 +79,20 @@ impl Scene<'_> {
     fn in_repo(&mut self, repo: &Repo, change: &Change) -> Result<()> {
         match change {
             Change::Discard(discard) => self.discard(repo, discard),
-            Change::Bring(name) => self.lose(repo, Id::GitOverwriteIgnored, repo.overwritten_by(name)?),
+            Change::Bring(name) => {
+                let (new, tracked) = repo.brought_by(name)?;
+                self.lose(repo, Id::GitOverwriteIgnored, repo.ignored_in_the_way(&new)?)?;
+                self.lose(repo, Id::GitFilteredContent, repo.stripped(&tracked)?)
+            }
+            Change::BringUnder { prefix, .. } | Change::Export { prefix, .. } if prefix.known().is_none() => {
+                self.unknown([prefix.shown()])
+            }
+            Change::BringUnder { prefix, tree } => {
+                self.lose(repo, Id::GitOverwriteIgnored, repo.ignored_in_the_way(&repo.read_under(prefix, tree)?)?)
+            }
+            Change::Export { prefix, paths } => {
+                self.lose_trees(repo, Id::GitExportOver, repo.exported_over(prefix, paths)?)
+            }
             Change::Either { name, commit, path } => {
                 let chosen = match name.known() {
                     None => [&commit[..], path].concat(),
@@ -132,17 +146,25 @@ impl Scene<'_> {
                     _ => Ok(()),
                 })
             }
-            Change::Sparse(kept) => self.lose_trees(repo, Id::GitRemoveTree, repo.outside_cone(kept)?),
+            Change::Sparse(named, change) => {
+                let Some(kept) = repo.cone(named, *change)? else { return Ok(()) };
+                self.lose_trees(repo, Id::GitRemoveTree, repo.outside_cone(&kept)?)?;
+                self.lose(repo, Id::GitFilteredContent, repo.stripped(&repo.tracked_outside(&kept)?)?)
+            }
+            Change::SparseClean { forced } if *forced || repo.switch("clean.requireforce")? == Some(false) => {
+                self.lose_trees(repo, Id::GitClean, repo.sparse_cleaned()?)
+            }
             Change::Push(push) => self.push(repo, push),
             Change::Commit(commit) => self.commit(repo, commit),
             Change::Merge(names) if !repo.is_bare() => {
                 // A merge that fails tidies up by a stash and a hard reset.
-                self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[])?)?;
+                self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[], Covers::Tracked)?)?;
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[])?)?;
                 self.merge(repo, names)
             }
-            Change::Save(Save::Files { paths, .. }) if !repo.is_bare() => {
-                self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths)?)
+            Change::Save(Save::Files { into: Store::Stash, reach, paths }) if !repo.is_bare() => {
+                self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths, *reach)?)?;
+                self.lose(repo, Id::GitFilteredContent, repo.stripped_by_stash(paths, *reach)?)
             }
             _ => Ok(()),
         }
@@ -268,9 +290,11 @@ impl Scene<'_> {
         )
     }
 
-    /// Tracked files that are about to go may be guarded by a gate.yaml or a policy, saved or not.
+    /// Tracked files that are about to go may be guarded by a gate.yaml or a policy, or hold more than git does.
     fn guard_tracked(&mut self, repo: &Repo, pathspecs: &[Arg]) -> Result<()> {
-        let files = File::each_at(repo.index(pathspecs)?.iter().map(|entry| &entry.path))?;
+        let paths: Vec<PathBuf> = repo.index(pathspecs)?.into_iter().map(|entry| entry.path).collect();
+        self.lose(repo, Id::GitFilteredContent, repo.stripped(&paths)?)?;
+        let files = File::each_at(paths)?;
         self.denied_by_gate(files.iter(), false)?.into_iter().try_for_each(|finding| self.report(finding))?;
         self.protect(&files.into_iter().map(|file| file.path).collect::<Vec<_>>())
     }

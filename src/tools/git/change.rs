@@ -7,6 +7,16 @@ pub enum Change {
     Discard(Discard),
     /// Brings in the files of a commit. git protects untracked files from that, but not ignored ones.
     Bring(Arg),
+    /// Brings in the files of a tree, below the directory `prefix`.
+    BringUnder {
+        prefix: Arg,
+        tree: Arg,
+    },
+    /// `git checkout-index --force --prefix`: writes each file at its path with `prefix` before it.
+    Export {
+        prefix: Arg,
+        paths: Vec<Arg>,
+    },
     /// git reads `name` as a commit if there is one, and otherwise as a path.
     Either {
         name: Arg,
@@ -53,8 +63,12 @@ pub enum Change {
         recursive: bool,
         action: InSubmodule,
     },
-    /// Narrows the checkout to these directories.
-    Sparse(Vec<Arg>),
+    /// Takes what lies outside the sparse checkout, with these directories in it, out of the work tree.
+    Sparse(Vec<Arg>, Cone),
+    /// `git sparse-checkout clean`, and whether it was told to go ahead.
+    SparseClean {
+        forced: bool,
+    },
     Push(Push),
     Commit(Commit),
     Merge(Vec<Arg>),
@@ -175,4 +189,11 @@ pub enum Covers {
     Tracked,
     Untracked,
     Ignored,
+}
+
+/// What a command does to the directories of a sparse checkout.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cone {
+    Replaces,
+    Widens,
 }

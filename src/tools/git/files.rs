@@ -1,7 +1,7 @@
 //! The subcommands that write the work tree and the index.
 
 use super::commands::{Changes, Command, discard, head, prefixed};
-use super::{Change, Covers, Discard, InSubmodule, Layers, RefMove, Save, Store};
+use super::{Change, Cone, Covers, Discard, InSubmodule, Layers, RefMove, Save, Store};
 use crate::call::Arg;
 use crate::tools::flags::Args;
 
@@ -151,20 +151,26 @@ pub fn add(command: &Command) -> Changes {
 
 pub fn read_tree(command: &Command) -> Changes {
     let args = &command.args;
-    let layers = match (args.has("-u"), args.has("--reset")) {
-        (true, true) => Layers::Both,
-        (true, false) if args.operands.len() == 1 && args.has("-m") => Layers::Staged,
-        _ => return Some(Vec::new()),
-    };
-    command.unless(
-        "--dry-run",
-        Change::Discard(discard(args, layers, Some(args.operands.last().cloned().unwrap_or_else(head)))),
-    )
+    if args.has("--dry-run") {
+        return None;
+    }
+    if !args.has("-u") {
+        return Some(Vec::new());
+    }
+    let last = args.operands.last().cloned().unwrap_or_else(head);
+    Some(match (args.value("--prefix"), &args.operands[..]) {
+        (Some(prefix), _) => vec![Change::BringUnder { prefix: prefix.clone(), tree: last }],
+        _ if args.has("--reset") => vec![Change::Discard(discard(args, Layers::Both, Some(last)))],
+        _ if !args.has("-m") => Vec::new(),
+        (_, [_]) => vec![Change::Discard(discard(args, Layers::Staged, Some(last)))],
+        // The first tree is where the merge starts from.
+        (_, trees) => trees.iter().skip(1).cloned().map(Change::Bring).collect(),
+    })
 }
 
 pub fn checkout_index(command: &Command) -> Changes {
     let args = &command.args;
-    if !args.has("--force") || args.has_any("--temp --prefix") {
+    if !args.has("--force") || args.has("--temp") {
         return Some(Vec::new());
     }
     let paths = match args.last_of("--all --stdin") {
@@ -172,9 +178,11 @@ pub fn checkout_index(command: &Command) -> Changes {
         Some(_) => command.lines(&"-".into(), args.has("-z")),
         None => args.operands.clone(),
     };
-    Some(Vec::from_iter(
-        (!paths.is_empty()).then(|| Change::Discard(Discard { paths, ..discard(args, Layers::Files, None) })),
-    ))
+    Some(match args.value("--prefix") {
+        _ if paths.is_empty() => Vec::new(),
+        Some(prefix) if !prefix.bytes().is_empty() => vec![Change::Export { prefix: prefix.clone(), paths }],
+        _ => vec![Change::Discard(Discard { paths, ..discard(args, Layers::Files, None) })],
+    })
 }
 
 pub fn stash(command: &Command) -> Changes {
@@ -237,12 +245,12 @@ pub fn submodule(command: &Command) -> Changes {
 
 pub fn sparse_checkout(command: &Command) -> Changes {
     let args = &command.args;
+    let named = || if args.has("--stdin") { command.lines(&"-".into(), false) } else { args.operands[1..].into() };
     Some(match command.word(0) {
-        b"list" => return None,
-        b"set" | b"init" if !args.has("--no-cone") => {
-            let listed = args.has("--stdin").then(|| command.lines(&"-".into(), false));
-            vec![Change::Sparse(listed.unwrap_or_else(|| args.operands[1..].into()))]
-        }
+        b"list" | b"check-rules" => return None,
+        b"set" | b"init" if args.switch("--cone") != Some(false) => vec![Change::Sparse(named(), Cone::Replaces)],
+        b"add" | b"reapply" => vec![Change::Sparse(named(), Cone::Widens)],
+        b"clean" => return command.unless("--dry-run", Change::SparseClean { forced: args.has("--force") }),
         _ => Vec::new(),
     })
 }

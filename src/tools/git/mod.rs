@@ -79,12 +79,21 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
             return Ok(Reading::new(vec![Effect::Unknown(name.clone())], globals));
         }
         let name = name.text().into_owned();
-        if let Some(reading) = commands::read(&name, rest, &at, world) {
+        let may_be_alias = listed(options::MAY_BE_ALIASES, &name);
+        if !may_be_alias && let Some(reading) = commands::read(&name, rest, &at, world) {
             return Ok(reading);
         }
         // git itself ends a loop of aliases with an error.
         let is_new = !listed(options::OTHERS, &name) && !expanded.contains(&name);
         let Some(expansion) = is_new.then(|| world.git_expansion(&at, &name)).transpose()?.flatten() else {
+            if let Some(reading) = commands::read(&name, rest, &at, world) {
+                return Ok(reading);
+            }
+            if globals.has_unknown && is_new {
+                // The word may be the value of an option that a later git has added.
+                words = rest.to_vec();
+                continue;
+            }
             return Ok(Reading::new(vec![Effect::Change], commands::arguments(&name, rest, &[])));
         };
         if let Some(text) = expansion.strip_prefix('!') {

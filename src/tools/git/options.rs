@@ -2,15 +2,21 @@
 //! that an abbreviation could be confused with.
 
 pub const GLOBAL: &str = "-C= -c= --git-dir= --work-tree= --namespace= --config-env= --attr-source= --super-prefix= \
-    --exec-path=? --list-cmds=? -h|--help -v|--version";
+    --shallow-file= --exec-path=? --list-cmds=? -h|--help -v|--version --html-path --man-path --info-path \
+    -p|--paginate -P|--no-pager --no-replace-objects --no-lazy-fetch --no-optional-locks --no-advice --bare \
+    --literal-pathspecs --no-literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs";
 
 /// Subcommands that only read, whatever their arguments.
 pub const READS: &str = "rev-parse status diff log show ls-files cat-file rev-list for-each-ref describe grep blame \
-    annotate check-* cherry count-objects diff-files diff-index diff-tree fsck help ls-remote ls-tree merge-base \
-    name-rev range-diff shortlog show-* var verify-* version whatchanged";
+    annotate check-attr check-ignore check-mailmap check-ref-format cherry count-objects diff-files diff-index \
+    diff-tree fsck help ls-remote ls-tree merge-base name-rev range-diff shortlog show-branch show-index show-ref var \
+    verify-commit verify-pack verify-tag version whatchanged last-modified diff-pairs repo";
+
+/// Subcommands whose name an alias can have: in the versions before them, or since they were deprecated.
+pub const MAY_BE_ALIASES: &str = "refs last-modified diff-pairs repo whatchanged";
 
 /// git's other subcommands. An alias cannot take their names.
-pub const OTHERS: &str = "apply archive bugreport bundle clone column commit-graph commit-tree credential* diagnose \
+pub const OTHERS: &str = "apply archive bugreport bundle clone column commit-graph commit-tree credential diagnose \
     difftool fast-export fast-import fetch-pack fmt-merge-msg format-patch hash-object hook index-pack init init-db \
     interpret-trailers mailinfo mailsplit maintenance merge-file merge-tree mergetool mktag mktree multi-pack-index \
     notes pack-objects pack-refs patch-id prune-packed receive-pack replace rerere stripspace symbolic-ref \
@@ -44,6 +50,8 @@ pub const BRANCH: &str = "-v|--verbose -t|--track=? -u|--set-upstream-to= --unse
 pub const TAG: &str = "-l|--list -n=? -d|--delete -v|--verify -a|--annotate -m|--message= -F|--file= --trailer= \
     --cleanup= -u|--local-user= -f|--force --contains= --no-contains= --merged= --no-merged= --sort= --points-at= --format=";
 pub const UPDATE_REF: &str = "-m= -d --no-deref -z --stdin --create-reflog";
+pub const REFS: &str = "--message= --no-deref --create-reflog --ref-format= --reflog --dry-run";
+pub const SPARSE_CHECKOUT: &str = "--cone --sparse-index --skip-checks --stdin -n|--dry-run -f|--force -v|--verbose";
 pub const REFLOG: &str =
     "--expire= --expire-unreachable= --all -n|--dry-run --rewrite --updateref --stale-fix --verbose";
 pub const GC: &str = "--prune=? --cruft --max-cruft-size= --aggressive --auto --force";

@@ -42,12 +42,31 @@ fn name_refs(args: &Args, prefix: &str, deletes: bool, forced: bool) -> Changes 
 }
 
 pub fn update_ref(command: &Command) -> Changes {
+    set_refs(command, &command.args.operands, command.args.has("-d"))
+}
+
+pub fn refs(command: &Command) -> Changes {
+    let args = &command.args;
+    match command.word(0) {
+        b"" | b"list" | b"exists" | b"verify" => None,
+        b"delete" => set_refs(command, &args.operands[1..], true),
+        b"update" => set_refs(command, &args.operands[1..], false),
+        // Every stash but the newest is only an entry in a reflog.
+        b"migrate" if args.switch("--reflog") == Some(false) => {
+            command.unless("--dry-run", Change::Expire(Expiry::Reflog { dates: vec!["now".into()], stashes: true }))
+        }
+        _ => Some(Vec::new()),
+    }
+}
+
+/// The form that `update-ref` and `refs` share: a ref, its new value unless it is deleted, and its expected value.
+fn set_refs(command: &Command, operands: &[Arg], deletes: bool) -> Changes {
     let args = &command.args;
     let value = |to: Option<&Arg>| to.filter(|to| to.bytes().iter().any(|&byte| byte != b'0')).cloned();
     let mut moves = Vec::from_iter(
-        args.operands
+        operands
             .first()
-            .map(|name| RefMove { name: name.clone(), to: value(args.operands.get(1)).filter(|_| !args.has("-d")) }),
+            .map(|name| RefMove { name: name.clone(), to: if deletes { None } else { value(operands.get(1)) } }),
     );
     for line in args.has("--stdin").then(|| command.lines(&"-".into(), args.has("-z"))).into_iter().flatten() {
         let words: Vec<Arg> = line.bytes().split(|&byte| byte == b' ').map(Arg::new).collect();
@@ -64,7 +83,7 @@ pub fn update_ref(command: &Command) -> Changes {
         moves.iter().any(|moved| moved.name.is("refs/stash") && moved.to.is_none()).then_some(Change::DropStash(None));
     moves.retain(|moved| !moved.name.is("refs/stash"));
     let changes = stash.into_iter().chain([Change::MoveRefs(moves)]).collect();
-    Some(match (args.operands.first(), value(args.operands.get(if args.has("-d") { 1 } else { 2 }))) {
+    Some(match (operands.first(), value(operands.get(if deletes { 1 } else { 2 }))) {
         (Some(name), Some(expected)) => vec![Change::IfAt { name: name.clone(), expected, changes }],
         _ => changes,
     })

@@ -1,0 +1,128 @@
+//! Files under a clean filter, which may have bytes that git never stores although it calls them unchanged.
+//!
+//! A filter is one of the repository's programs, so it is never run. Git LFS is the one whose result we can check.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::status::Indexed;
+use super::{Repo, lines};
+use crate::facts::files::{self, File};
+use crate::facts::{input, places};
+use crate::failure::Result;
+
+/// No pointer of Git LFS is longer.
+const MOST_POINTER_BYTES: u64 = 1024;
+
+/// What a file goes through on its way into git.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Filter {
+    Lfs,
+    Other,
+}
+
+impl Repo {
+    /// The names of the filters that have a program for storing files.
+    fn clean_filters(&self) -> Result<HashSet<&str>> {
+        let mut names = HashSet::new();
+        for (key, program) in self.config()? {
+            if let Some((name, "clean" | "process")) = key.strip_prefix("filter.").and_then(|key| key.rsplit_once('.'))
+                && !program.is_empty()
+            {
+                names.insert(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Whether any file could be under a clean filter.
+    pub fn has_filters(&self) -> Result<bool> {
+        Ok(!self.clean_filters()?.is_empty())
+    }
+
+    /// The filter of each of `paths` that has one.
+    pub fn filters<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<HashMap<PathBuf, Filter>> {
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend(self.relative(path).as_os_str().as_encoded_bytes());
+            input.push(0);
+        }
+        if input.is_empty() || !self.has_filters()? {
+            return Ok(HashMap::new());
+        }
+        let names = self.clean_filters()?;
+        let answer = self.git(["check-attr", "-z", "--stdin", "filter"])?.input(input).stdout()?;
+        let fields: Vec<&[u8]> = answer.split(|&byte| byte == 0).collect();
+        let mut filters = HashMap::new();
+        for [path, _attribute, name] in fields.as_chunks().0 {
+            if names.contains(&*String::from_utf8_lossy(name)) {
+                filters.insert(self.path(path), if *name == b"lfs" { Filter::Lfs } else { Filter::Other });
+            }
+        }
+        Ok(filters)
+    }
+
+    /// The paths among `entries` that git may not be able to make again, even where it calls them unchanged.
+    pub fn filtered(&self, entries: &[&Indexed]) -> Result<Vec<PathBuf>> {
+        let filters = self.filters(entries.iter().map(|entry| entry.path.as_path()))?;
+        let in_lfs = entries.iter().filter(|entry| filters.get(&entry.path) == Some(&Filter::Lfs));
+        let stored = self.stored_pointers(in_lfs.map(|entry| entry.id.as_str()).collect())?;
+        let at_risk = entries.iter().filter(|entry| filters.contains_key(&entry.path) && !stored.contains(&entry.id));
+        Ok(at_risk.map(|entry| entry.path.clone()).collect())
+    }
+
+    /// The blobs among `ids` that are pointers to an object which Git LFS has here.
+    fn stored_pointers(&self, ids: Vec<&str>) -> Result<HashSet<String>> {
+        let mut stored = HashSet::new();
+        if ids.is_empty() {
+            return Ok(stored);
+        }
+        let sizes = self.git(["cat-file", "--batch-check=%(objectname) %(objectsize)"])?.input(ids.join("\n") + "\n");
+        let mut small = String::new();
+        for line in lines(&sizes.stdout()?) {
+            if let Some((id, size)) = line.split_once(' ')
+                && size.parse().is_ok_and(|size: u64| size <= MOST_POINTER_BYTES)
+            {
+                small.extend([id, "\n"]);
+            }
+        }
+        let (mut blob, mut object) = ("", "");
+        let contents = lines(&self.git(["cat-file", "--batch=blob %(objectname)"])?.input(small).stdout()?);
+        for line in &contents {
+            match line.split_once(' ') {
+                Some(("blob", id)) => (blob, object) = (id, ""),
+                Some(("oid", name)) => object = name.trim_start_matches("sha256:"),
+                Some(("size", size)) if self.lfs_size(object)?.is_some_and(|found| found.to_string() == size) => {
+                    stored.insert(blob.to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(stored)
+    }
+
+    /// The paths among `files` that are under Git LFS, and whose bytes it has here.
+    pub fn in_lfs(&self, files: &[&File]) -> Result<Vec<PathBuf>> {
+        let filters = self.filters(files.iter().map(|file| file.path.as_path()))?;
+        let mut stored = Vec::new();
+        for file in files.iter().filter(|file| !file.is_link && filters.get(&file.path) == Some(&Filter::Lfs)) {
+            if let Ok((object, size)) =
+                std::fs::File::open(&file.path).and_then(|bytes| input::hash(bytes, std::io::sink()))
+                && self.lfs_size(&object)? == Some(size)
+            {
+                stored.push(file.path.clone());
+            }
+        }
+        Ok(stored)
+    }
+
+    /// The size of the object that Git LFS stores under this SHA-256, if it has one.
+    fn lfs_size(&self, sha256: &str) -> Result<Option<u64>> {
+        if sha256.len() != 64 || !sha256.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let store = places::common_dir(&self.git_dir).join(self.setting("lfs.storage")?.unwrap_or("lfs"));
+        let object = store.join("objects").join(&sha256[..2]).join(&sha256[2..4]).join(sha256);
+        Ok(files::followed(&object)?.map(|metadata| metadata.len()))
+    }
+}
