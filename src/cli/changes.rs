@@ -89,7 +89,7 @@ fn judge(options: &Changes) -> Outcome {
     })?;
     let decision = gate.check(action, &paths);
     if options.format.json {
-        println!("{}", serde_json::to_string_pretty(&decision)?);
+        println!("{}", crate::text::escape_json(&serde_json::to_string_pretty(&decision)?));
     } else {
         println!(
             "{} [{}] — {}",

@@ -111,7 +111,7 @@ fn manual() -> Outcome {
 }
 
 fn print_json(value: &impl Serialize) -> Outcome {
-    println!("{}", serde_json::to_string(value)?);
+    println!("{}", crate::text::escape_json(&serde_json::to_string(value)?));
     Ok(0)
 }
 

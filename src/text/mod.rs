@@ -37,13 +37,26 @@ pub fn contains(text: &[u8], needle: &[u8]) -> bool {
     memchr::memmem::find(text, needle).is_some()
 }
 
+/// Whether `c` can move a terminal's cursor, or hide or reorder text.
+fn can_repaint(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
 /// Makes text safe for a terminal: nothing in it can move the cursor, hide or reorder.
 pub fn escape(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let invisible =
-            matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}');
-        if c.is_control() || invisible { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if can_repaint(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe
+}
+
+/// The same for JSON text, whose meaning stays. serde_json itself escapes only the first 32 characters.
+pub fn escape_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > '~' && can_repaint(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
     }
     safe
 }
