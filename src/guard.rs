@@ -46,7 +46,7 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
                 },
             },
         };
-        let snapshot = match snapshot(&case) {
+        let snapshot = match snapshot(&case, consent.as_ref()) {
             Ok(id) => id,
             Err(failure) => {
                 (obstacle, given) = (
@@ -63,13 +63,17 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
     }
 }
 
-fn snapshot(case: &Case) -> Result<Option<String>> {
+fn snapshot(case: &Case, consent: Option<&Consent>) -> Result<Option<String>> {
     let losses = case.losses();
     let origin = || undo::Origin {
         command: case.subject.shown(),
         dir: case.dir(),
         workspace: case.workspace(),
         kind: undo::Kind::Before,
+        // Whoever agreed to the loss was promised a way back. Syncing every small rm would cost too much.
+        durability: if consent.is_some() { undo::Durability::PowerCut } else { undo::Durability::Kill },
+        unconfirmed: false,
+        own_work: false,
     };
     (case.obstacle.is_none() && !losses.is_empty())
         .then(|| undo::take(&losses, origin(), &case.layers.limits()))

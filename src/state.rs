@@ -15,7 +15,7 @@ use crate::sys::paths;
 use crate::sys::process::user_id;
 use crate::text::short_hash;
 
-/// The version of every stored format. docs/formats.md describes them.
+/// The version of every stored format but a snapshot's manifest. docs/formats.md describes them.
 pub const VERSION: u32 = 1;
 
 #[derive(Serialize)]
@@ -117,21 +117,23 @@ pub fn load_all<T: DeserializeOwned>(name: &str) -> Result<impl Iterator<Item = 
 
 /// One line of JSON, with the format's version.
 pub fn encode(body: &impl Serialize) -> Vec<u8> {
-    let mut line = serde_json::to_vec(&Versioned { version: VERSION, body }).unwrap_or_default();
+    encode_as(VERSION, body)
+}
+
+/// The same for a format that has a version of its own.
+pub fn encode_as(version: u32, body: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(&Versioned { version, body }).unwrap_or_default();
     line.push(b'\n');
     line
 }
 
-fn version(bytes: &[u8]) -> Option<u32> {
+/// The version that a stored file says it has.
+pub fn version(bytes: &[u8]) -> Option<u32> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
     }
     serde_json::from_slice::<Header>(bytes).ok().map(|header| header.version)
-}
-
-pub fn is_newer(path: &Path) -> bool {
-    fs::read(path).is_ok_and(|bytes| version(&bytes) > Some(VERSION))
 }
 
 /// `None` for anything that is damaged, or of a version that we do not know.

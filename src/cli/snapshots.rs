@@ -16,7 +16,7 @@ use crate::text::units::{Size, Time};
 use crate::text::{count, escape, shorten};
 use crate::undo::manifest::Manifest;
 use crate::undo::retention::{self, Choice};
-use crate::undo::{self, Kind, Origin, compare, restore, store};
+use crate::undo::{self, Durability, Kind, Origin, choose, compare, restore, store};
 
 const DIFFERENT: u8 = 2;
 const MOST_LISTED: usize = 40;
@@ -24,7 +24,8 @@ const MOST_LISTED: usize = 40;
 fn origin(command: String, kind: Kind) -> Origin {
     let here = places::Places::here();
     let dir = here.cwd.clone().unwrap_or_default();
-    Origin { command, workspace: here.workspace().map_or(dir.clone(), Into::into), dir, kind }
+    let workspace = here.workspace().map_or(dir.clone(), Into::into);
+    Origin { command, workspace, dir, kind, durability: Durability::PowerCut, unconfirmed: false, own_work: false }
 }
 
 fn stored(id: &str) -> Result<store::Stored, Box<dyn Error>> {
@@ -33,7 +34,7 @@ fn stored(id: &str) -> Result<store::Stored, Box<dyn Error>> {
 }
 
 fn read(stored: &store::Stored) -> Result<Manifest, String> {
-    stored.read().ok_or_else(|| format!("the manifest of snapshot {} is damaged, or from a later askfirst", stored.id))
+    stored.read().map_err(|flaw| format!("the manifest of snapshot {} {flaw}", stored.id))
 }
 
 fn near(path: &Path) -> String {
@@ -53,32 +54,31 @@ fn resolved(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
 
 pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
     if let Some(id) = id {
-        return put_back(vec![read(&stored(id)?)?]);
+        return put_back(vec![read(&stored(id)?)?], &[]);
     }
     let workspace = origin(String::new(), Kind::Before).workspace;
-    let mut chosen = Vec::new();
-    for stored in store::all()?.iter().take_while(|stored| since.is_none_or(|since| stored.id >= store::id_at(since))) {
-        // Passing over a damaged one would restore something older in its name.
-        let manifest =
-            read(stored).map_err(|cause| format!("{cause}; name the snapshot to restore, or prune that one"))?;
-        if manifest.is_about(&workspace) && (since.is_none() || manifest.kind == Kind::Before) {
-            chosen.push(manifest);
-            if since.is_none() {
-                break;
-            }
-        }
+    let choice = match since {
+        Some(time) => choose::since(&workspace, time)?,
+        None => choose::newest(&workspace)?,
+    };
+    for Manifest { id, command, .. } in choice.unconfirmed.iter().take(MOST_LISTED) {
+        let command = escape(&shorten(command, 100));
+        println!("Left out, since it is not known to have run: {command}\n  If it did: askfirst undo {id}");
     }
-    if chosen.is_empty() {
-        return Err(format!(
-            "there is nothing to undo in {}; `askfirst snapshot list` shows every snapshot",
-            shown(&workspace)
-        )
-        .into());
+    if choice.manifests.is_empty() {
+        let place = shown(&workspace);
+        return Err(
+            format!("there is nothing to undo in {place}; `askfirst snapshot list` shows every snapshot").into()
+        );
     }
-    put_back(chosen)
+    put_back(choice.manifests, &choice.paths)
 }
 
-fn put_back(mut manifests: Vec<Manifest>) -> Outcome {
+/// Restores `manifests`, which are given newest first: all of them, or what they hold at or below `paths`.
+fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
+    if !paths.is_empty() {
+        manifests.iter_mut().for_each(|manifest| restore::narrow(manifest, paths));
+    }
     for manifest in manifests.iter_mut().filter(|manifest| manifest.kind == Kind::Before) {
         if restore::adapt(manifest)? {
             println!("HEAD has moved since snapshot {}, so only its unsaved content comes back.", manifest.id);
@@ -86,12 +86,13 @@ fn put_back(mut manifests: Vec<Manifest>) -> Outcome {
     }
     let sources: Vec<(String, String, Time)> =
         manifests.iter().map(|manifest| (manifest.id.clone(), manifest.command.clone(), manifest.time)).collect();
-    let manifest = restore::merge(manifests).ok_or("there is nothing to restore")?;
+    let manifest = manifests.first().ok_or(restore::Error::Nothing)?;
     let origin = Origin {
         workspace: manifest.workspace.path().into(),
         ..origin(format!("askfirst undo {}", manifest.id), Kind::Overwritten)
     };
-    let outcome = restore::restore(&manifest, origin, &Layers::here().limits());
+    let limits = Layers::here().limits();
+    let outcome = restore::restore(manifests, paths, origin, &limits);
     let (verdict, detail) = match &outcome {
         Ok(restored) => {
             (journal::Outcome::Done, restored.kept.as_ref().map(|id| format!("what it overwrote is in snapshot {id}")))
@@ -102,6 +103,7 @@ fn put_back(mut manifests: Vec<Manifest>) -> Outcome {
         let _ = journal::append(&Record {
             snapshot: Some(id.clone()),
             detail: detail.clone(),
+            limit: Some(limits.journal_size),
             ..Record::new(Event::Restore, verdict, format!("askfirst undo {id}")).by_person()
         });
     }
@@ -132,16 +134,13 @@ pub fn snapshot(command: Snapshot) -> Outcome {
         Snapshot::List { format } => list(format),
         Snapshot::Verify { format, id } => verify(&read(&stored(&id)?)?, format),
         Snapshot::Restore { id, paths } => {
-            let (mut manifest, paths) = (read(&stored(&id)?)?, resolved(&paths)?);
+            let (manifest, paths) = (read(&stored(&id)?)?, resolved(&paths)?);
             if let Some(path) =
                 paths.iter().find(|path| !manifest.entries.iter().any(|entry| entry.path.path().starts_with(path)))
             {
                 return Err(format!("snapshot {} does not hold {}", manifest.id, shown(path)).into());
             }
-            if !paths.is_empty() {
-                restore::narrow(&mut manifest, &paths);
-            }
-            put_back(vec![manifest])
+            put_back(vec![manifest], &paths)
         }
         Snapshot::Prune { ids, all, routine } => prune(&ids, all, routine),
     }
@@ -176,9 +175,12 @@ fn take(paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
 fn list(format: Format) -> Outcome {
     let mut rows = Vec::new();
     for stored in store::all()? {
-        let Some(manifest) = stored.read() else {
-            eprintln!("askfirst: the manifest of snapshot {} is damaged", escape(&stored.id));
-            continue;
+        let manifest = match read(&stored) {
+            Ok(manifest) => manifest,
+            Err(cause) => {
+                eprintln!("askfirst: {}", escape(&cause));
+                continue;
+            }
         };
         let (files, bytes) = (manifest.files().count(), manifest.objects().map(|object| object.size).sum());
         let Manifest { id, time, kind, workspace, dir, command, .. } = manifest;
@@ -243,5 +245,8 @@ fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
         })?;
     }
     println!("{detail}");
-    Ok(0)
+    match pruned.spared_because {
+        Some(cause) => Err(format!("no content was removed, because {cause}").into()),
+        None => Ok(0),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{DirEntry, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -96,10 +96,26 @@ pub fn list(dir: &Path) -> Result<Vec<DirEntry>> {
     Ok(present(paths::list(dir), dir)?.unwrap_or_default())
 }
 
+/// What a walk finds, apart from directories.
+#[derive(Default)]
+pub struct Found {
+    pub files: Vec<File>,
+    /// Named pipes hold no content, but an exact undo makes them again.
+    pub pipes: Vec<PathBuf>,
+}
+
 /// Adds every file at or below `root`, entering only the directories that `enter` accepts. Links are not followed.
 pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> bool) -> Result<()> {
+    let mut found = Found { files: std::mem::take(files), pipes: Vec::new() };
+    walk_all(root, &mut found, enter)?;
+    *files = found.files;
+    Ok(())
+}
+
+/// The same as [`walk`], with the named pipes.
+pub fn walk_all(root: &Path, found: &mut Found, enter: &mut dyn FnMut(&Path) -> bool) -> Result<()> {
     let Some(metadata) = metadata(root)? else { return Ok(()) };
-    files.extend(File::new(root.into(), &metadata));
+    found.files.extend(File::new(root.into(), &metadata));
     let mut pending = Vec::from_iter(metadata.is_dir().then(|| root.to_owned()));
     while !pending.is_empty() {
         // An entry keeps its directory open, so they are taken a few directories at a time.
@@ -107,15 +123,16 @@ pub fn walk(root: &Path, files: &mut Vec<File>, enter: &mut dyn FnMut(&Path) -> 
         for dir in pending.split_off(pending.len().saturating_sub(OPEN_DIRECTORIES)) {
             for entry in list(&dir)? {
                 let path = dir.join(entry.file_name());
-                if !present(entry.file_type(), &path)?.is_some_and(|kind| kind.is_dir()) {
-                    entries.push((path, entry));
-                } else if enter(&path) {
-                    pending.push(path);
+                match present(entry.file_type(), &path)? {
+                    Some(kind) if kind.is_dir() && enter(&path) => pending.push(path),
+                    Some(kind) if kind.is_fifo() => found.pipes.push(path),
+                    Some(kind) if !kind.is_dir() => entries.push((path, entry)),
+                    _ => {}
                 }
             }
         }
-        files.extend(look_up(&entries)?);
-        if files.len() > MOST_FILES {
+        found.files.extend(look_up(&entries)?);
+        if found.files.len() > MOST_FILES {
             return Err(Failure::Limit("it holds more than 2,000,000 files"));
         }
     }

@@ -38,6 +38,19 @@ pub struct RepoLoss {
     pub tips: Vec<Tip>,
     /// The commit that HEAD is about to be at.
     pub destination: Option<String>,
+    /// HEAD may go to another branch, or off its branch.
+    pub moves_head: bool,
+    /// Refs that are about to be made.
+    pub created: Vec<Tip>,
+    /// The sections of the configuration that may change, such as `branch.topic`.
+    pub sections: Vec<String>,
+}
+
+impl RepoLoss {
+    /// Whether it names nothing to keep.
+    pub fn is_empty(&self) -> bool {
+        self.index.is_empty() && self.tips.is_empty() && self.sections.is_empty() && !self.moves_head
+    }
 }
 
 impl Loss {

@@ -2,6 +2,7 @@
 #![allow(unsafe_code, clippy::disallowed_types, clippy::disallowed_methods)]
 
 pub mod accounts;
+pub mod disk;
 pub mod lookup;
 pub mod paths;
 pub mod probe;

@@ -1,7 +1,8 @@
 //! How the files differ from a snapshot now.
 
-use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -11,6 +12,7 @@ use super::progress::Progress;
 use super::{repo, store};
 use crate::facts::{disposable, files};
 use crate::failure::Result;
+use crate::sys::paths;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -22,35 +24,55 @@ pub enum Difference {
     Appeared,
 }
 
-/// The nearest thing above `path` that is there and is no directory.
-pub fn blocker(path: &Path) -> Option<&Path> {
-    let above: Vec<&Path> = path.ancestors().skip(1).collect();
-    above
-        .into_iter()
-        .rev()
-        .map_while(|dir| Some((dir, dir.symlink_metadata().ok()?)))
-        .find(|(_, metadata)| !metadata.is_dir())
-        .map(|found| found.0)
+/// The files as they are now. It remembers what it saw of directories, so use a new one after any change.
+#[derive(Default)]
+pub struct Disk {
+    /// For each directory that was looked at, the first thing at or above it that is there and is no directory.
+    blockers: HashMap<OsString, Option<PathBuf>>,
 }
 
-pub fn difference(entry: &Entry) -> Option<Difference> {
-    let path = entry.path.path();
-    let Some(metadata) = path.symlink_metadata().ok().filter(|_| blocker(path).is_none()) else {
-        return (entry.content != Content::Absent).then_some(Difference::Vanished);
-    };
-    let same_mode = metadata.mode() & 0o7777 == entry.mode;
-    let is_same = match &entry.content {
-        Content::Absent => return Some(Difference::Appeared),
-        Content::Directory => metadata.is_dir() && same_mode,
-        Content::Link(target) => path.read_link().is_ok_and(|found| found == target.path()),
-        Content::File(object) => {
-            metadata.is_file()
-                && same_mode
-                && metadata.len() == object.size
-                && store::object_at(path).as_ref() == Some(object)
+impl Disk {
+    /// The file or link that stands where `path` needs a directory above it.
+    pub fn blocker(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        let (mut unseen, mut blocker) = (Vec::new(), None);
+        for dir in path.ancestors().skip(1) {
+            if let Some(known) = self.blockers.get(dir.as_os_str()) {
+                blocker = known.clone();
+                break;
+            }
+            unseen.push(dir);
         }
-    };
-    (!is_same).then_some(Difference::Changed)
+        for dir in unseen.into_iter().rev() {
+            if blocker.is_none() && files::metadata(dir)?.is_some_and(|found| !found.is_dir()) {
+                blocker = Some(dir.into());
+            }
+            self.blockers.insert(dir.into(), blocker.clone());
+        }
+        Ok(blocker)
+    }
+
+    /// How what is at the entry's path differs from the entry, if it does.
+    pub fn difference(&mut self, entry: &Entry) -> Result<Option<Difference>> {
+        let path = entry.path.path();
+        let found = if self.blocker(path)?.is_some() { None } else { files::metadata(path)? };
+        let Some(metadata) = found else {
+            return Ok((entry.content != Content::Absent).then_some(Difference::Vanished));
+        };
+        let same_mode = metadata.mode() & 0o7777 == entry.mode;
+        let is_same = match &entry.content {
+            Content::Absent => return Ok(Some(Difference::Appeared)),
+            Content::Directory => metadata.is_dir() && same_mode,
+            Content::Pipe => metadata.file_type().is_fifo() && same_mode,
+            Content::Link(target) => paths::read_link(path).is_ok_and(|found| found == target.path()),
+            Content::File(object) => {
+                metadata.is_file()
+                    && same_mode
+                    && metadata.len() == object.size
+                    && store::object_at(path).as_ref() == Some(object)
+            }
+        };
+        Ok((!is_same).then_some(Difference::Changed))
+    }
 }
 
 /// The paths whose backup is damaged or missing.
@@ -83,19 +105,18 @@ pub fn appeared(manifest: &Manifest) -> Result<Vec<PathBuf>> {
 pub fn verify(manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
     let mut found: Vec<_> = damaged(manifest).into_iter().map(|path| (Difference::Damaged, path)).collect();
     let mut progress = Progress::new("comparing file", manifest.entries.len());
-    found.extend(
-        manifest
-            .entries
-            .iter()
-            .inspect(|_| progress.step())
-            .filter_map(|entry| Some((difference(entry)?, entry.path.path().into()))),
-    );
+    let mut disk = Disk::default();
+    for entry in &manifest.entries {
+        progress.step();
+        found.extend(disk.difference(entry)?.map(|difference| (difference, entry.path.path().into())));
+    }
     found.extend(appeared(manifest)?.into_iter().map(|path| (Difference::Appeared, path)));
     for state in &manifest.repos {
         let Some(drift) = state.drift()? else {
             found.push((Difference::Vanished, state.git_dir.path().into()));
             continue;
         };
+        found.extend(drift.head.map(|_| (Difference::Changed, "HEAD".into())));
         found.extend(drift.index.iter().map(|staged| (Difference::Changed, staged.path.path().into())));
         found.extend(drift.refs.iter().map(|(saved, now)| {
             (if now.is_some() { Difference::Changed } else { Difference::Vanished }, repo::ref_name(saved).into())

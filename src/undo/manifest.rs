@@ -8,6 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::units::Time;
 
+/// The version that is written. Version 1 lacks only the fields that have a default.
+pub const VERSION: u32 = 2;
+
+fn is_false(value: &bool) -> bool {
+    !value
+}
+
 /// A path or a name: a string where it is UTF-8, and otherwise an array of its bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -60,7 +67,16 @@ pub struct Manifest {
     pub roots: Vec<Bytes>,
     /// A directory comes before what is in it.
     pub entries: Vec<Entry>,
+    /// The directories above the entries. A restore uses one only if it has to make it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<Entry>,
     pub repos: Vec<RepoState>,
+    /// A hook took it, and the command is not known to have run.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub unconfirmed: bool,
+    /// A script or a build tool removed files that it had made itself.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub own_work: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -74,6 +90,15 @@ pub struct Entry {
     pub owner: (u32, u32),
     /// Its content existed nowhere else. Other entries only make the undo exact.
     pub unsaved: bool,
+    /// It was a hard link to the file of this earlier entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_of: Option<Bytes>,
+    /// The file had holes.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub sparse: bool,
+    /// Extended attributes, by name and value. Access control lists are among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub xattrs: Vec<(Bytes, Bytes)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -82,6 +107,8 @@ pub enum Content {
     File(Object),
     Link(Bytes),
     Directory,
+    /// A named pipe.
+    Pipe,
     /// Nothing was there, and the command was about to put something.
     Absent,
 }
@@ -102,6 +129,35 @@ pub struct RepoState {
     pub refs: Vec<Ref>,
     /// A git pack with the commits and staged blobs that nothing else holds.
     pub pack: Option<Object>,
+    /// A git pack with the history that those commits build on, in case it is collected later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Object>,
+    /// Where HEAD was, if the command was about to move it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<Head>,
+    /// The refs that were not there, each at the commit that the command was about to give it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub created: Vec<Ref>,
+    /// The parts of the repository's configuration that the command may change, such as a branch's upstream.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config: Vec<Section>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Head {
+    /// On the branch with this full name.
+    Branch(String),
+    /// On no branch, at this commit.
+    Detached(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Section {
+    /// Such as `branch.topic`.
+    pub name: String,
+    /// Each full key, with its value.
+    pub settings: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -129,7 +185,9 @@ impl Manifest {
             .entries
             .iter()
             .filter_map(|entry| if let Content::File(object) = &entry.content { Some(object) } else { None });
-        files.chain(self.repos.iter().filter_map(|repo| repo.pack.as_ref()))
+        files
+            .chain(self.repos.iter().filter_map(|repo| repo.pack.as_ref()))
+            .chain(self.repos.iter().filter_map(|repo| repo.base.as_ref()))
     }
 
     /// The entries that are files or links.

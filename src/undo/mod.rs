@@ -1,5 +1,7 @@
 //! The way back: snapshots, restoring them, and plans for undoing other acts.
 
+mod capture;
+pub mod choose;
 pub mod compare;
 pub mod manifest;
 pub mod plan;
@@ -9,6 +11,9 @@ pub mod restore;
 pub mod retention;
 pub mod store;
 mod take;
+mod unfinished;
+mod write;
 
 pub use manifest::Kind;
+pub use store::Durability;
 pub use take::{Origin, take};

@@ -164,7 +164,7 @@ fn coverage(plan: &Value) -> Result<String, String> {
         .map_err(|failure| failure.to_string())?
         .ok_or(format!("there is no snapshot {id}"))?
         .read()
-        .ok_or(format!("snapshot {id} is damaged"))?;
+        .map_err(|flaw| format!("snapshot {id} {flaw}"))?;
     if let Some(path) = compare::damaged(&manifest).first() {
         return Err(format!("snapshot {id} is damaged: the backup of {}", shown(path)));
     }

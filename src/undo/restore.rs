@@ -1,27 +1,29 @@
-//! Puts a snapshot back: check the backups, keep what is in the way, write, and check the result.
+//! Puts snapshots back: check the backups, keep what is in the way, write, and check the result.
+//!
+//! Each step can be repeated, so a restore that was cut short is finished by running it again.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, Permissions};
+use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use nix::sys::stat::{UtimensatFlags, utimensat};
-use nix::sys::time::TimeSpec;
-
-use super::compare::{self, Difference, blocker};
+use super::compare::{self, Difference, Disk};
 use super::manifest::{Content, Entry, Kind, Manifest};
-use super::progress::Progress;
+use super::unfinished::Unfinished;
+use super::write::{WriteError, write_all};
 use super::{Origin, store, take};
-use crate::facts::files;
+use crate::facts::files::{self, File};
 use crate::failure::Failure;
 use crate::policy::Limits;
 use crate::policy::finding::{Loss, shown};
 use crate::state;
+use crate::sys::{paths, signals};
 use crate::text::units::Size;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("there is nothing to restore")]
+    Nothing,
     #[error("the backup of {} is damaged, so nothing was restored", shown(.0))]
     Damaged(PathBuf),
     #[error("{} is now a symbolic link, so nothing was restored; move it away first", shown(.0))]
@@ -36,6 +38,7 @@ pub enum Error {
     Failure(#[from] Failure),
 }
 
+/// What a restore did.
 #[derive(Default)]
 pub struct Restored {
     pub written: Vec<PathBuf>,
@@ -46,22 +49,36 @@ pub struct Restored {
 }
 
 /// One manifest for several, given newest first. Where they overlap the oldest wins, as if each were undone in turn.
-pub fn merge(manifests: Vec<Manifest>) -> Option<Manifest> {
-    manifests.into_iter().reduce(|mut merged, older| {
-        // What was inside a directory cannot come back where a file used to be.
-        let files: HashSet<&Path> = older.files().map(|entry| entry.path.path()).collect();
-        merged.entries.retain(|entry| !entry.path.path().ancestors().skip(1).any(|dir| files.contains(dir)));
-        merged.entries.extend(older.entries.iter().cloned());
+fn merge(manifests: Vec<Manifest>) -> Option<Manifest> {
+    let mut manifests = manifests.into_iter();
+    let mut merged = manifests.next()?;
+    let mut entries: BTreeMap<PathBuf, Entry> =
+        merged.entries.drain(..).map(|entry| (entry.path.path().into(), entry)).collect();
+    for older in manifests {
+        for entry in older.entries {
+            let path = entry.path.path().to_owned();
+            if !matches!(entry.content, Content::Directory | Content::Absent) {
+                // What was inside a directory cannot come back where a file used to be.
+                let after = entries.range::<Path, _>((Bound::Excluded(&*path), Bound::Unbounded)).map(|found| found.0);
+                for inside in after.take_while(|inside| inside.starts_with(&path)).cloned().collect::<Vec<_>>() {
+                    entries.remove(&inside);
+                }
+            }
+            entries.insert(path, entry);
+        }
+        merged.folders.extend(older.folders);
         merged.repos.extend(older.repos);
-        merged
-    })
+    }
+    merged.entries = entries.into_values().collect();
+    Some(merged)
 }
 
-/// Fits `manifest` to repositories that have moved on since. Tells whether any has.
+/// Fits `manifest` to repositories that have moved on since, so that it undoes no later work. Tells whether any has.
 pub fn adapt(manifest: &mut Manifest) -> Result<bool, Failure> {
     let mut has_moved = false;
     for repo in &mut manifest.repos {
-        if repo.adapt()? {
+        if repo.has_moved_on()? {
+            repo.keep_only_unsaved()?;
             let is_inside = |path: &Path| path.starts_with(repo.root.path()) || path.starts_with(repo.git_dir.path());
             manifest.entries.retain(|entry| entry.unsaved || !is_inside(entry.path.path()));
             has_moved = true;
@@ -70,141 +87,136 @@ pub fn adapt(manifest: &mut Manifest) -> Result<bool, Failure> {
     Ok(has_moved)
 }
 
-/// Leaves only what is at or below `paths`.
+/// Leaves only the files and index entries at or below `paths`.
 pub fn narrow(manifest: &mut Manifest, paths: &[PathBuf]) {
     let is_chosen = |path: &Path| paths.iter().any(|chosen| path.starts_with(chosen));
     manifest.entries.retain(|entry| is_chosen(entry.path.path()));
     for repo in &mut manifest.repos {
-        repo.refs.clear();
         repo.index.retain(|staged| is_chosen(staged.path.path()));
+        repo.refs.clear();
+        repo.head = None;
+        repo.created.clear();
+        repo.config.clear();
     }
     manifest.repos.retain(|repo| !repo.index.is_empty());
 }
 
-pub fn restore(manifest: &Manifest, origin: Origin, limits: &Limits) -> Result<Restored, Error> {
+/// Restores `manifests`, which are given newest first and were narrowed to `paths` if there are any.
+///
+/// `origin` describes the snapshot that keeps whatever is overwritten.
+pub fn restore(
+    manifests: Vec<Manifest>,
+    paths: &[PathBuf],
+    origin: Origin,
+    limits: &Limits,
+) -> Result<Restored, Error> {
+    let _survive = signals::Scoped::survive_size_limit();
     let _not_pruned: Vec<_> = state::existing().map(store::lock_shared).collect();
-    if let Some(path) = compare::damaged(manifest).pop() {
+    let ids = manifests.iter().map(|manifest| manifest.id.clone()).collect();
+    let manifest = merge(manifests).ok_or(Error::Nothing)?;
+    if let Some(path) = compare::damaged(&manifest).pop() {
         return Err(Error::Damaged(path));
     }
-    let entries: BTreeMap<&Path, &Entry> = manifest.entries.iter().map(|entry| (entry.path.path(), entry)).collect();
-    let due: Vec<(&Entry, Difference)> =
-        entries.values().filter_map(|entry| Some((*entry, compare::difference(entry)?))).collect();
 
-    let mut in_the_way = Loss::default();
-    for (entry, difference) in &due {
+    let (mut disk, mut due) = (Disk::default(), Vec::new());
+    for entry in &manifest.entries {
+        due.extend(disk.difference(entry)?.map(|difference| (entry, difference)));
+    }
+    let mut in_the_way = files_in_the_way(&manifest, &due, &mut disk)?;
+    add_repositories(&manifest, &mut in_the_way)?;
+
+    let unfinished = Unfinished::begin(&origin.workspace, ids, paths);
+    let kept = keep(&in_the_way, origin, limits, &unfinished)?;
+
+    let due: Vec<&Entry> = due.into_iter().map(|(entry, _)| entry).collect();
+    let written = write_all(&manifest, &due).map_err(|WriteError(path, error)| Error::Write(path, error))?;
+    let mut in_git = Vec::new();
+    for repo in &manifest.repos {
+        in_git.extend(repo.restore()?);
+    }
+    check(&due)?;
+    unfinished.end();
+    Ok(Restored { written: written.files, removed: written.removed, in_git, kept })
+}
+
+/// The files that restoring `due` would replace or remove.
+fn files_in_the_way(manifest: &Manifest, due: &[(&Entry, Difference)], disk: &mut Disk) -> Result<Loss, Error> {
+    let is_to_go = |path: &Path| {
+        let found = manifest.entries.binary_search_by(|entry| entry.path.path().cmp(path));
+        found.is_ok_and(|index| manifest.entries[index].content == Content::Absent)
+    };
+    let is_link = |path: &Path| paths::metadata(path).is_ok_and(|found| found.is_symlink());
+    let mut loss = Loss::default();
+    for &(entry, difference) in due {
         let path = entry.path.path();
-        match blocker(path) {
-            Some(link)
-                if link.is_symlink() && entries.get(link).is_none_or(|entry| entry.content != Content::Absent) =>
-            {
-                return Err(Error::Link(link.into()));
+        if let Some(blocker) = disk.blocker(path)? {
+            if is_link(&blocker) && !is_to_go(&blocker) {
+                return Err(Error::Link(blocker));
             }
-            Some(file) => in_the_way.files.extend(files::File::at(file)?),
-            None if *difference == Difference::Vanished => {
-                in_the_way.around.extend((entry.content != Content::Directory).then(|| path.into()))
-            }
-            None if path.is_symlink() && entry.content == Content::Directory => return Err(Error::Link(path.into())),
-            None if matches!(entry.content, Content::Directory | Content::Absent) => {
-                in_the_way.files.extend(files::File::at(path)?)
-            }
-            None => files::walk(path, &mut in_the_way.files, &mut |_| true)?,
+            loss.files.extend(File::at(&blocker)?);
+            continue;
+        }
+        match (&entry.content, difference) {
+            (Content::Directory, Difference::Vanished) => {}
+            (_, Difference::Vanished) => loss.around.push(path.into()),
+            (Content::Directory, _) if is_link(path) => return Err(Error::Link(path.into())),
+            (Content::Directory | Content::Absent, _) => loss.files.extend(File::at(path)?),
+            _ => files::walk(path, &mut loss.files, &mut |_| true)?,
         }
     }
+    Ok(loss)
+}
+
+/// Adds what the restore would overwrite in each repository, and sees that its commits can come back.
+fn add_repositories(manifest: &Manifest, loss: &mut Loss) -> Result<(), Error> {
     for repo in &manifest.repos {
-        match repo.drift()? {
-            Some(drift) => in_the_way
-                .repos
-                .extend(Some(repo.overwritten(&drift)).filter(|loss| !loss.index.is_empty() || !loss.tips.is_empty())),
-            None if entries.contains_key(repo.git_dir.path()) => continue,
-            None => return Err(Error::NoRepository(repo.root.path().into())),
+        let Some(drift) = repo.drift()? else {
+            let comes_back = manifest.entries.iter().any(|entry| entry.path == repo.git_dir);
+            if comes_back {
+                continue;
+            }
+            return Err(Error::NoRepository(repo.root.path().into()));
+        };
+        let overwritten = repo.overwritten(&drift);
+        if !overwritten.is_empty() {
+            loss.repos.push(overwritten);
         }
         repo.unpack()?;
     }
+    Ok(())
+}
+
+/// Takes a snapshot of what is in the way. It also holds what earlier tries of this restore have kept.
+fn keep(in_the_way: &Loss, origin: Origin, limits: &Limits, restore: &Unfinished) -> Result<Option<String>, Failure> {
+    let earlier = restore.kept_so_far()?;
+    if in_the_way.is_empty() {
+        return Ok(earlier.map(|manifest| manifest.id));
+    }
     let unlimited = Limits { snapshot_size: Size(u64::MAX), ..*limits };
-    let kept = (!in_the_way.is_empty())
-        .then(|| take(&[&in_the_way], Origin { kind: Kind::Overwritten, ..origin }, &unlimited))
-        .transpose()?;
-
-    let mut restored = Restored { kept, ..write_all(&due)? };
-    for repo in &manifest.repos {
-        restored.in_git.extend(repo.restore()?);
+    let id = take(&[in_the_way], Origin { kind: Kind::Overwritten, ..origin }, &unlimited)?;
+    if let (Some(earlier), Some(stored)) = (earlier, store::get(&id)) {
+        stored.update(|now| joined(earlier, now)).map_err(Failure::state)?;
     }
-    // A directory that the command made stays if somebody has put something else into it.
-    let differs = |entry: &&Entry| {
-        compare::difference(entry).is_some() && !(entry.content == Content::Absent && entry.path.path().is_dir())
-    };
-    due.iter()
-        .map(|due| due.0)
-        .find(differs)
-        .map_or(Ok(restored), |entry| Err(Error::Differs(entry.path.path().into())))
+    Ok(Some(id))
 }
 
-fn write_all(due: &[(&Entry, Difference)]) -> Result<Restored, Error> {
-    let (mut restored, mut progress) = (Restored::default(), Progress::new("restoring file", due.len()));
-    let failed = |entry: &Entry, error| Error::Write(entry.path.path().into(), error);
-    let (absent, present): (Vec<&Entry>, Vec<&Entry>) =
-        due.iter().map(|due| due.0).partition(|entry| entry.content == Content::Absent);
-    for entry in absent.into_iter().rev().filter(|entry| fs::remove_dir(entry.path.path()).is_err()) {
+/// `now`, with what only `earlier` has.
+fn joined(earlier: Manifest, now: Manifest) -> Manifest {
+    // Where nothing is now, the earlier try may have removed a file just before it was stopped.
+    let (absent, present) = now.entries.iter().cloned().partition(|entry| entry.content == Content::Absent);
+    let absent = Manifest { entries: absent, repos: Vec::new(), ..now.clone() };
+    merge(vec![absent, earlier, Manifest { entries: present, ..now.clone() }]).unwrap_or(now)
+}
+
+fn check(written: &[&Entry]) -> Result<(), Error> {
+    let mut disk = Disk::default();
+    for entry in written {
         let path = entry.path.path();
-        if files::File::at(path)?.is_some() {
-            fs::remove_file(path).map_err(|error| failed(entry, error))?;
-            restored.removed.push(path.into());
+        // A directory that the command made stays if somebody has put something else into it.
+        let may_stay = entry.content == Content::Absent && files::is_directory(path)?;
+        if !may_stay && disk.difference(entry)?.is_some() {
+            return Err(Error::Differs(path.into()));
         }
     }
-    for entry in &present {
-        progress.step();
-        write(entry).map_err(|error| failed(entry, error))?;
-        restored.written.extend((entry.content != Content::Directory).then(|| entry.path.path().into()));
-    }
-    // Last, because writing into a directory changes its time, and its mode may forbid that.
-    for entry in present.iter().rev().filter(|entry| entry.content == Content::Directory) {
-        set_metadata(entry.path.path(), entry).map_err(|error| failed(entry, error))?;
-    }
-    Ok(restored)
-}
-
-/// Whatever this removes has been kept.
-fn write(entry: &Entry) -> io::Result<()> {
-    let path = entry.path.path();
-    let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    match blocker(path) {
-        Some(link) if link.is_symlink() => return Err(io::Error::other("a symbolic link has appeared above it")),
-        Some(file) => fs::remove_file(file)?,
-        None => {}
-    }
-    fs::create_dir_all(parent)?;
-    let is_dir = path.symlink_metadata().ok().map(|found| found.is_dir());
-    let draft = match &entry.content {
-        Content::File(object) => {
-            let backup = store::intact(object).ok_or_else(|| io::Error::other("its backup is damaged"))?;
-            let mut draft = tempfile::NamedTempFile::new_in(parent)?;
-            io::copy(&mut fs::File::open(backup)?, draft.as_file_mut())?;
-            draft.into_temp_path()
-        }
-        Content::Link(target) => {
-            tempfile::Builder::new().make_in(parent, |draft| symlink(target.path(), draft))?.into_temp_path()
-        }
-        Content::Directory | Content::Absent => {
-            return match is_dir {
-                Some(true) => Ok(()),
-                Some(false) => fs::remove_file(path).and_then(|()| fs::create_dir(path)),
-                None => fs::create_dir(path),
-            };
-        }
-    };
-    set_metadata(&draft, entry)?;
-    if is_dir == Some(true) {
-        fs::remove_dir_all(path)?;
-    }
-    Ok(draft.persist(path)?)
-}
-
-fn set_metadata(path: &Path, entry: &Entry) -> io::Result<()> {
-    // Only root may give a file away.
-    let _ = lchown(path, Some(entry.owner.0), Some(entry.owner.1));
-    if !matches!(entry.content, Content::Link(_)) {
-        fs::set_permissions(path, Permissions::from_mode(entry.mode))?;
-    }
-    let modified = TimeSpec::new(entry.modified.0, entry.modified.1);
-    Ok(utimensat(nix::fcntl::AT_FDCWD, path, &TimeSpec::UTIME_NOW, &modified, UtimensatFlags::NoFollowSymlink)?)
+    Ok(())
 }

@@ -17,6 +17,7 @@ mod prompt;
 mod rules;
 mod servers;
 mod setup;
+mod store;
 mod terminal;
 mod transparent;
 mod undo;

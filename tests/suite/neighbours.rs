@@ -5,7 +5,7 @@
 use crate::world::{Said, World};
 
 /// A project whose tools are the real programs called `names`.
-fn world_with(names: &str) -> World {
+pub fn world_with(names: &str) -> World {
     let world = World::new("");
     let search_path = std::env::var_os("NEIGHBOURS").expect("NEIGHBOURS names the directories of the programs");
     for name in names.split(' ') {

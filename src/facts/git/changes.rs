@@ -46,6 +46,15 @@ impl Repo {
         names.iter().map(|name| self.resolve(name)).find_map(Result::transpose).transpose()
     }
 
+    /// The commit of the branch that is least likely to be rewritten.
+    pub fn trunk(&self) -> Result<Option<String>> {
+        if let Some(default) = self.default_branch()? {
+            return Ok(Some(default));
+        }
+        let names = ["refs/heads/main", "refs/heads/master", "refs/heads/trunk", "HEAD"];
+        names.iter().map(|name| self.resolve(name)).find_map(Result::transpose).transpose()
+    }
+
     /// The paths that `commit` takes from the index, and those that it takes from the work tree.
     pub fn committed_by(&self, commit: &Commit) -> Result<(Paths, Paths)> {
         let only_named = !commit.paths.is_empty() && !commit.include;

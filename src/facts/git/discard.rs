@@ -86,9 +86,22 @@ impl Repo {
         Ok(found)
     }
 
+    /// Whether any of the space-separated `markers` of an operation is there, as a file or as a ref.
+    fn has_any_marker(&self, markers: &str) -> Result<bool> {
+        for name in markers.split(' ') {
+            let is_file = files::metadata(&self.git_dir.join(name))?.is_some();
+            if is_file || (name.ends_with("_HEAD") && self.has_reftable() && self.resolve(name)?.is_some()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub fn discarded(&self, discard: &Discard) -> Result<Discarded> {
-        let in_progress =
-            discard.step.is_none_or(|names| names.split(' ').any(|name| self.git_dir.join(name).exists()));
+        let in_progress = match discard.step {
+            Some(markers) => self.has_any_marker(markers)?,
+            None => true,
+        };
         if self.is_bare() || !in_progress {
             return Ok(Discarded::default());
         }

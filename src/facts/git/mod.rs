@@ -98,7 +98,7 @@ pub fn records(output: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
     output.split(move |&byte| byte == separator).filter(|record| !record.is_empty())
 }
 
-fn lines(output: &[u8]) -> Vec<String> {
+pub fn lines(output: &[u8]) -> Vec<String> {
     records(output, b'\n').map(|line| String::from_utf8_lossy(line).into()).collect()
 }
 
@@ -192,6 +192,21 @@ impl Repo {
             let _ = self.config.set(settings(&self.git(["config", "-z", "--list"])?.stdout()?));
         }
         Ok(self.config.get().map_or(&[], Vec::as_slice))
+    }
+
+    /// The settings in the repository's own file, as they are at this moment.
+    pub fn own_settings(&self) -> Result<Vec<(String, String)>> {
+        Ok(settings(&self.git(["config", "--local", "-z", "--list"])?.stdout()?))
+    }
+
+    /// Whether git would fetch objects that a walk of the history misses.
+    pub fn is_partial_clone(&self) -> Result<bool> {
+        Ok(self.config()?.iter().any(|(key, _)| key.ends_with(".promisor") || key == "extensions.partialclone"))
+    }
+
+    /// Whether refs are kept in tables, and not each in a file.
+    pub fn has_reftable(&self) -> bool {
+        places::common_dir(&self.git_dir).join("reftable").is_dir()
     }
 
     /// Every value of `key`, whose section and name must be in lower case.

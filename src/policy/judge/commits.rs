@@ -12,6 +12,11 @@ use crate::policy::builtin::Id;
 use crate::policy::finding::{Finding, RepoLoss};
 use crate::tools::git::RefMove;
 
+/// The section of the configuration that holds the upstream of the ref `name`, if that is a branch.
+fn branch_section(name: &str) -> Option<String> {
+    Some(format!("branch.{}", name.strip_prefix("refs/heads/")?))
+}
+
 impl Scene<'_> {
     pub(super) fn move_refs(&mut self, repo: &Repo, moves: &[RefMove], id: Id) -> Result<()> {
         let names = moves.iter().flat_map(|moved| [Some(&moved.name), moved.to.as_ref()]).flatten();
@@ -35,18 +40,57 @@ impl Scene<'_> {
                 self.keep_way_back(repo, to, dropped.tips.clone())?;
             }
         }
-        if dropped.commits.is_empty() { Ok(()) } else { self.drop_commits(repo, id, dropped) }
+        if dropped.commits.is_empty() {
+            return Ok(());
+        }
+        if reset_to.is_none() {
+            let sections = dropped.tips.iter().filter_map(|tip| branch_section(&tip.name)).collect();
+            self.around.repos.push(RepoLoss { sections, ..repo_loss(repo) });
+        }
+        self.drop_commits(repo, id, dropped)
+    }
+
+    /// Adds to the snapshot what it takes to come back from a switch to `to`, which may make `branch`.
+    pub(super) fn keep_head(&mut self, repo: &Repo, to: &Arg, branch: Option<&Arg>) -> Result<()> {
+        self.keep_way_back(repo, to, Vec::new())?;
+        let Some(name) = branch.map(|branch| format!("refs/heads/{}", branch.text())) else { return Ok(()) };
+        if repo.resolve(&name)?.is_none()
+            && let Some(id) = repo.commit(to)?
+        {
+            let sections = Vec::from_iter(branch_section(&name));
+            let created = vec![Tip { name, id, message: String::new() }];
+            self.around.repos.push(RepoLoss { created, sections, ..repo_loss(repo) });
+        }
+        Ok(())
+    }
+
+    /// Adds to the snapshot the branch that is about to be renamed: `name`, or else the current one.
+    pub(super) fn keep_branch_name(&mut self, repo: &Repo, name: Option<&Arg>) -> Result<()> {
+        let current = repo.symbolic("HEAD")?;
+        let Some(name) = name.map(|name| format!("refs/heads/{}", name.text())).or(current.clone()) else {
+            return Ok(());
+        };
+        if let Some(id) = repo.resolve(&name)? {
+            self.around.repos.push(RepoLoss {
+                moves_head: current.as_ref() == Some(&name),
+                sections: Vec::from_iter(branch_section(&name)),
+                tips: vec![Tip { name, id, message: String::new() }],
+                ..repo_loss(repo)
+            });
+        }
+        Ok(())
     }
 
     /// Adds to the snapshot what it takes to come back from a checkout of `to`.
     pub(super) fn keep_way_back(&mut self, repo: &Repo, to: &Arg, tips: Vec<Tip>) -> Result<()> {
         let Some(commit) = repo.commit(to)? else { return Ok(()) };
         let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
-        self.around.around.extend(changed.iter().cloned().chain([repo.git_dir.join("HEAD")]));
+        self.around.around.extend(changed.iter().cloned());
         self.around.repos.push(RepoLoss {
             index: changed.into_iter().collect(),
             tips,
             destination: Some(commit),
+            moves_head: true,
             ..repo_loss(repo)
         });
         Ok(())

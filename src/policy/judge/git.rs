@@ -6,7 +6,7 @@ use super::Scene;
 use crate::call::{Arg, Call, Context};
 use crate::facts::files::File;
 use crate::facts::git::discard::Discarded;
-use crate::facts::git::refs::Dropped;
+use crate::facts::git::refs::{Dropped, Tip};
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
 use crate::facts::survey::Target;
@@ -50,6 +50,8 @@ fn is_destructive(change: &Change) -> bool {
         | Change::Commit(_)
         | Change::Merge(_)
         | Change::Save(_)
+        | Change::MoveHead { .. }
+        | Change::RenameBranch(_)
         | Change::Unstash => false,
         _ => true,
     }
@@ -59,6 +61,7 @@ impl Scene<'_> {
     pub(super) fn git(&mut self, at: &At, change: &Change) -> Result<()> {
         let needs_look = match change {
             Change::Save(Save::Files { into: Store::Stash, .. }) => true,
+            Change::MoveHead { .. } | Change::RenameBranch(_) => self.has_loss(),
             Change::Save(_) | Change::Unstash | Change::Submodules { action: InSubmodule::Run(_), .. } => false,
             _ => true,
         };
@@ -124,6 +127,8 @@ impl Scene<'_> {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)
             }
             Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
+            Change::MoveHead { to, branch } if self.has_loss() => self.keep_head(repo, to, branch.as_ref()),
+            Change::RenameBranch(name) => self.keep_branch_name(repo, name.as_ref()),
             Change::DropStash(which) => self.drop_stash(repo, which.as_ref()),
             Change::Expire(expiry) if repo.is_immediate(expiry)? => {
                 let stashes = if matches!(expiry, Expiry::Reflog { stashes: true, .. }) {
@@ -138,7 +143,8 @@ impl Scene<'_> {
             Change::Submodules { paths, recursive, action } => {
                 repo.submodules(paths, *recursive)?.iter().try_for_each(|inner| match action {
                     InSubmodule::Deinit { forced } if *forced || !inner.looks_dirty(repo)? => {
-                        self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])
+                        self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])?;
+                        self.keep_submodule_settings(repo, inner)
                     }
                     InSubmodule::Reset => {
                         self.discard(inner, &Discard { source: Some("HEAD".into()), ..Discard::default() })
@@ -213,6 +219,7 @@ impl Scene<'_> {
             self.around
                 .around
                 .extend(MERGE_STATE.iter().map(|name| repo.git_dir.join(name)).filter(|path| path.exists()));
+            self.keep_markers_in_tables(repo)?;
         }
         if is_rebase && repo.symbolic("HEAD")?.is_none() {
             self.move_refs(repo, &[RefMove { name: "HEAD".into(), to: None }], id)?;
@@ -283,11 +290,36 @@ impl Scene<'_> {
             repo.discarded(&Discard { paths: paths.into(), source: Some("HEAD".into()), ..Discard::default() })?;
         discarded.touched.extend(repo.index(paths)?.into_iter().map(|entry| entry.path));
         self.lose(repo, Id::GitRemoveFiles, discarded)?;
-        self.lose_trees(
-            repo,
-            Id::GitRemoveTree,
-            repo.submodules(paths, false)?.into_iter().map(|inner| inner.root).collect(),
-        )
+        let submodules = repo.submodules(paths, false)?;
+        for inner in &submodules {
+            self.keep_submodule_settings(repo, inner)?;
+        }
+        self.lose_trees(repo, Id::GitRemoveTree, submodules.into_iter().map(|inner| inner.root).collect())
+    }
+
+    /// Adds to the snapshot all the places where a submodule is registered.
+    fn keep_submodule_settings(&mut self, repo: &Repo, inner: &Repo) -> Result<()> {
+        let list = repo.root.join(".gitmodules");
+        self.around.around.extend([list.clone(), inner.git_dir.join("config")]);
+        // A submodule's git directory is called by its name.
+        let name = inner.git_dir.strip_prefix(repo.git_dir.join("modules")).unwrap_or(repo.relative(&inner.root));
+        let sections = vec![format!("submodule.{}", name.display())];
+        self.around.repos.push(RepoLoss { index: vec![list], sections, ..repo_loss(repo) });
+        Ok(())
+    }
+
+    /// With reftable, some of the markers of a merge or a rebase are refs and not files.
+    fn keep_markers_in_tables(&mut self, repo: &Repo) -> Result<()> {
+        if !repo.has_reftable() {
+            return Ok(());
+        }
+        for name in ["AUTO_MERGE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"] {
+            if let Some(id) = repo.resolve(name)? {
+                let tips = vec![Tip { name: name.into(), id, message: String::new() }];
+                self.around.repos.push(RepoLoss { tips, ..repo_loss(repo) });
+            }
+        }
+        Ok(())
     }
 
     /// Tracked files that are about to go may be guarded by a gate.yaml or a policy, or hold more than git does.

@@ -84,6 +84,11 @@ impl Scene<'_> {
         self.findings.iter().any(Finding::asks)
     }
 
+    /// Whether anything found so far calls for a snapshot.
+    fn has_loss(&self) -> bool {
+        self.findings.iter().any(|finding| !finding.loss.is_empty())
+    }
+
     /// Reports that the call hangs on something that cannot be looked at from here.
     fn unknown(&mut self, what: impl IntoIterator<Item = String>) -> Result<()> {
         self.report(

@@ -50,6 +50,13 @@ pub enum Change {
     /// Overwrites or removes the files at these paths that git takes for unedited.
     Overlook(Vec<Arg>),
     MoveRefs(Vec<RefMove>),
+    /// HEAD goes to `to`, perhaps on a `branch` that is made for it. It loses nothing, but an undo must reverse it.
+    MoveHead {
+        to: Arg,
+        branch: Option<Arg>,
+    },
+    /// This branch, or else the current one, gives up its name. An undo must reverse that too.
+    RenameBranch(Option<Arg>),
     /// `None` drops them all.
     DropStash(Option<Arg>),
     Expire(Expiry),

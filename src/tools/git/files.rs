@@ -43,7 +43,10 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
         changes.push(Change::Bring(target.clone()));
     }
     if let Some(name) = args.value("-B") {
-        changes.push(Change::MoveRefs(vec![RefMove { name: prefixed("refs/heads/", name), to: Some(target) }]));
+        changes.push(Change::MoveRefs(vec![RefMove { name: prefixed("refs/heads/", name), to: Some(target.clone()) }]));
+    }
+    if start.is_some() || created.is_some() || args.has("--detach") {
+        changes.push(Change::MoveHead { to: target, branch: created.or(start).cloned() });
     }
     changes
 }

@@ -12,7 +12,12 @@ pub fn branch(command: &Command) -> Changes {
     if args.has_any("--move -M --copy -C") {
         let (to, from) = args.operands.split_last()?;
         let onto = RefMove { name: prefixed("refs/heads/", to), to: Some(from.first().cloned().unwrap_or_else(head)) };
-        return Some(Vec::from_iter(forced.then(|| Change::MoveRefs(vec![onto]))));
+        let renames = args.has_any("--move -M").then(|| Change::RenameBranch(from.first().cloned()));
+        return Some(if forced {
+            [Change::MoveRefs(vec![onto])].into_iter().chain(renames).collect()
+        } else {
+            Vec::new()
+        });
     }
     let deletes = args.has_any("--delete -D");
     if args.has_any("--set-upstream-to --unset-upstream --edit-description")

@@ -1,0 +1,84 @@
+//! Writing files so that a kill leaves nothing half done, and a power cut loses nothing.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// Where a file cannot be without a name. It is always the same, so that the next try takes over what a kill left.
+const DRAFT_NAME: &str = ".askfirst-restoring";
+/// Past this many files, syncing their whole file system is quicker than syncing each.
+#[cfg(target_os = "linux")]
+const MOST_SYNCED_SINGLY: usize = 64;
+const BLOCK: usize = 4096;
+
+/// A private file that is being written, and gets its name only when it is whole.
+pub struct Draft {
+    pub file: File,
+    name: Option<PathBuf>,
+}
+
+impl Draft {
+    /// Starts a file in `dir`.
+    pub fn new(dir: &Path) -> io::Result<Self> {
+        let mut options = File::options();
+        options.write(true).mode(0o600);
+        #[cfg(target_os = "linux")]
+        if Path::new("/proc/self/fd").is_dir()
+            && let Ok(file) = options.clone().custom_flags(nix::libc::O_TMPFILE).open(dir)
+        {
+            return Ok(Self { file, name: None });
+        }
+        let name = dir.join(DRAFT_NAME);
+        let _ = fs::remove_file(&name);
+        Ok(Self { file: options.create_new(true).open(&name)?, name: Some(name) })
+    }
+
+    /// Gives the file its name, which must be free.
+    pub fn finish(self, path: &Path) -> io::Result<()> {
+        use nix::fcntl::{AT_FDCWD, AtFlags};
+        use std::os::fd::AsRawFd;
+        if let Some(name) = &self.name {
+            return fs::rename(name, path);
+        }
+        let descriptor = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        Ok(nix::unistd::linkat(AT_FDCWD, &*descriptor, AT_FDCWD, path, AtFlags::AT_SYMLINK_FOLLOW)?)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if let Some(name) = &self.name {
+            let _ = fs::remove_file(name);
+        }
+    }
+}
+
+/// Writes to a new file, and leaves a hole for each block of zeros.
+pub struct WithHoles<'a>(pub &'a File);
+
+impl Write for WithHoles<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let block = &bytes[..bytes.len().min(BLOCK)];
+        if block != &[0; BLOCK][..block.len()] {
+            return self.0.write(block);
+        }
+        self.0.seek(SeekFrom::Current(block.len() as i64))?;
+        Ok(block.len())
+    }
+
+    /// A hole at the end is part of the file only after this.
+    fn flush(&mut self) -> io::Result<()> {
+        let length = self.0.stream_position()?;
+        self.0.set_len(length)
+    }
+}
+
+/// Waits until the files and directories at `paths`, which are on one file system, are on the disk.
+pub fn sync(paths: &[PathBuf]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if paths.len() > MOST_SYNCED_SINGLY {
+        return Ok(nix::unistd::syncfs(File::open(&paths[0])?)?);
+    }
+    paths.iter().try_for_each(|path| File::open(path)?.sync_all())
+}

@@ -1,0 +1,209 @@
+//! Makes files as a snapshot's entries describe them. Whatever this replaces or removes has been kept before.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::sys::stat::{Mode, UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{AccessFlags, access, mkfifo};
+
+use super::manifest::{Content, Entry, Manifest, Object};
+use super::progress::Progress;
+use super::store;
+use crate::sys::disk::{Draft, WithHoles};
+use crate::sys::paths::{self, short};
+
+/// The files that were written, and those that were removed.
+#[derive(Default)]
+pub struct Written {
+    pub files: Vec<PathBuf>,
+    pub removed: Vec<PathBuf>,
+}
+
+/// A path that could not be written, and why.
+pub struct WriteError(pub PathBuf, pub io::Error);
+
+struct Writer<'a> {
+    entries: BTreeMap<&'a Path, &'a Entry>,
+    folders: BTreeMap<&'a Path, &'a Entry>,
+    /// The directories that are known to be there, and to be no links.
+    checked: HashSet<OsString>,
+    /// The directories that get their saved mode and time at the end.
+    to_finish: BTreeMap<&'a Path, &'a Entry>,
+    /// The read-only directories that were made writable for now, with the modes that they had.
+    opened: Vec<(PathBuf, Permissions)>,
+}
+
+/// Makes each of `due`, which are entries of `manifest` in the order of their paths, true again.
+pub fn write_all<'a>(manifest: &'a Manifest, due: &[&'a Entry]) -> Result<Written, WriteError> {
+    let by_path = |entries: &'a [Entry]| entries.iter().map(|entry| (entry.path.path(), entry)).collect();
+    let mut writer = Writer {
+        entries: by_path(&manifest.entries),
+        folders: by_path(&manifest.folders),
+        checked: HashSet::new(),
+        to_finish: BTreeMap::new(),
+        opened: Vec::new(),
+    };
+    let written = writer.write_each(due);
+    // Last, because writing into a directory changes its time, and its mode may forbid that.
+    for (dir, mode) in writer.opened.into_iter().rev() {
+        let _ = short(&dir).and_then(|dir| fs::set_permissions(dir, mode));
+    }
+    for (dir, entry) in writer.to_finish.into_iter().rev() {
+        set_metadata(entry).map_err(|error| WriteError(dir.into(), error))?;
+    }
+    written
+}
+
+impl<'a> Writer<'a> {
+    fn write_each(&mut self, due: &[&'a Entry]) -> Result<Written, WriteError> {
+        let (mut written, mut progress) = (Written::default(), Progress::new("restoring file", due.len()));
+        for entry in due.iter().rev().filter(|entry| entry.content == Content::Absent) {
+            let path = entry.path.path();
+            if self.remove(path).map_err(|error| WriteError(path.into(), error))? {
+                written.removed.push(path.into());
+            }
+        }
+        for entry in due.iter().filter(|entry| entry.content != Content::Absent) {
+            progress.step();
+            let path = entry.path.path();
+            self.write(entry).map_err(|error| WriteError(path.into(), error))?;
+            if entry.content != Content::Directory {
+                written.files.push(path.into());
+            }
+        }
+        Ok(written)
+    }
+
+    /// Removes what the command put at `path`. Tells whether that was a file.
+    fn remove(&mut self, path: &Path) -> io::Result<bool> {
+        self.open_up(path.parent().unwrap_or(path))?;
+        if paths::metadata(path)?.is_dir() {
+            // A directory stays if somebody has put something else into it.
+            let _ = fs::remove_dir(short(path)?);
+            return Ok(false);
+        }
+        fs::remove_file(short(path)?)?;
+        Ok(true)
+    }
+
+    fn write(&mut self, entry: &'a Entry) -> io::Result<()> {
+        let path = entry.path.path();
+        let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        self.make_directories(parent)?;
+        let is_dir = paths::metadata(path).is_ok_and(|found| found.is_dir());
+        if !(is_dir && entry.content == Content::Directory) {
+            self.open_up(parent)?;
+        }
+        match &entry.content {
+            Content::Absent => return Ok(()),
+            Content::Directory => {
+                if !is_dir {
+                    clear(path)?;
+                    fs::create_dir(short(path)?)?;
+                }
+                self.to_finish.insert(path, entry);
+                return Ok(());
+            }
+            Content::File(_) if self.link_to_first(entry).is_some() => return Ok(()),
+            Content::File(object) => write_file(entry, object, parent)?,
+            Content::Link(target) => {
+                clear(path)?;
+                symlink(target.path(), short(path)?)?;
+            }
+            Content::Pipe => {
+                clear(path)?;
+                mkfifo(&*short(path)?, Mode::S_IRUSR)?;
+            }
+        }
+        set_metadata(entry)
+    }
+
+    /// Makes `entry` a hard link again, if the file that it was linked to is back.
+    fn link_to_first(&self, entry: &Entry) -> Option<()> {
+        let first = self.entries.get(entry.link_of.as_ref()?.path())?;
+        if first.content != entry.content || first.path.path() > entry.path.path() {
+            return None;
+        }
+        clear(entry.path.path()).ok()?;
+        fs::hard_link(short(first.path.path()).ok()?, short(entry.path.path()).ok()?).ok()
+    }
+
+    /// Makes `dir` and the directories above it. It never goes through a link.
+    fn make_directories(&mut self, dir: &Path) -> io::Result<()> {
+        let unchecked: Vec<&Path> = dir.ancestors().take_while(|dir| !self.checked.contains(dir.as_os_str())).collect();
+        for dir in unchecked.into_iter().rev() {
+            match paths::metadata(dir) {
+                Ok(found) if found.is_dir() => {}
+                Ok(found) if found.is_symlink() => {
+                    return Err(io::Error::other("a symbolic link has appeared above it"));
+                }
+                _ => {
+                    self.open_up(dir.parent().unwrap_or(dir))?;
+                    clear(dir)?;
+                    fs::create_dir(short(dir)?)?;
+                    if let Some((&path, &saved)) = self.folders.get_key_value(dir) {
+                        self.to_finish.insert(path, saved);
+                    }
+                }
+            }
+            self.checked.insert(dir.into());
+        }
+        Ok(())
+    }
+
+    /// Lets us write in `dir` for now, if it is read-only.
+    fn open_up(&mut self, dir: &Path) -> io::Result<()> {
+        let reachable = short(dir)?;
+        let mode = reachable.metadata()?.permissions();
+        if mode.mode() & 0o200 == 0 && access(&*reachable, AccessFlags::W_OK).is_err() {
+            fs::set_permissions(&reachable, Permissions::from_mode(mode.mode() | 0o700))?;
+            self.opened.push((dir.into(), mode));
+        }
+        Ok(())
+    }
+}
+
+/// Frees the name `path`.
+fn clear(path: &Path) -> io::Result<()> {
+    let path = short(path)?;
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(&path),
+        Ok(_) => fs::remove_file(&path),
+        Err(_) => Ok(()),
+    }
+}
+
+fn write_file(entry: &Entry, object: &Object, dir: &Path) -> io::Result<()> {
+    let backup = store::intact(object).ok_or_else(|| io::Error::other("its backup is damaged"))?;
+    let (mut backup, dir) = (File::open(backup)?, short(dir)?);
+    let mut draft = Draft::new(&dir)?;
+    if entry.sparse {
+        let mut copy = WithHoles(&draft.file);
+        io::copy(&mut backup, &mut copy)?;
+        copy.flush()?;
+    } else {
+        io::copy(&mut backup, &mut draft.file)?;
+    }
+    clear(entry.path.path())?;
+    draft.finish(&short(entry.path.path())?)
+}
+
+fn set_metadata(entry: &Entry) -> io::Result<()> {
+    let path = short(entry.path.path())?;
+    // Only root may give a file away, or set some of the attributes.
+    let _ = lchown(&path, Some(entry.owner.0), Some(entry.owner.1));
+    for (name, value) in &entry.xattrs {
+        let _ = xattr::set(&path, name.path(), value.path().as_os_str().as_encoded_bytes());
+    }
+    let modified = TimeSpec::new(entry.modified.0, entry.modified.1);
+    utimensat(nix::fcntl::AT_FDCWD, &*path, &TimeSpec::UTIME_NOW, &modified, UtimensatFlags::NoFollowSymlink)?;
+    if matches!(entry.content, Content::Link(_)) {
+        return Ok(());
+    }
+    fs::set_permissions(&path, Permissions::from_mode(entry.mode))
+}

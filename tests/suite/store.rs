@@ -1,0 +1,219 @@
+//! The store never loses what it kept, and what comes back is exactly what went.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::world::{Said, World, real};
+
+/// Everything that git shows of the repository.
+fn repository(world: &World) -> String {
+    let look = "git status --short --branch; git config --local --list | sort; cat .gitmodules; git submodule status
+        git rev-parse --symbolic-full-name HEAD; git rev-parse -q --verify CHERRY_PICK_HEAD";
+    world.git_state() + &world.bare(look).out()
+}
+
+#[track_caller]
+fn assert_undone_exactly(world: &World, line: &str) {
+    let before = (world.files(), repository(world));
+    if world.check(line)["verdict"] == "allow" {
+        _ = world.runs(line)
+    } else {
+        _ = world.agrees(line)
+    }
+    assert!(before != (world.files(), repository(world)), "{line} changed nothing");
+    world.runs("askfirst undo");
+    assert_eq!(repository(world), before.1, "{line}");
+    assert!(world.files() == before.0, "{line}");
+}
+
+fn assert_git_comes_back(world: &World) {
+    world.prepare(
+        "git checkout -qb spike; git commit -q --allow-empty -m Spike; git branch -qu origin/main; git checkout -q topic
+        git branch -q old main",
+    );
+    for line in [
+        "git checkout -fB spike",
+        "git checkout -B spike",
+        "git checkout -fb new origin/main",
+        "git checkout -f --detach main",
+        "git switch -f main",
+        "git branch -D spike",
+        "git branch -M spike",
+        "git branch -M old spike",
+    ] {
+        assert_undone_exactly(world, line);
+    }
+    world.prepare("git commit -qam Mine; git checkout -q main; echo z >>src/lib.rs; git commit -qam Z");
+    world.prepare("! git cherry-pick topic; echo resolved >src/lib.rs");
+    assert_undone_exactly(world, "git cherry-pick --abort");
+}
+
+#[test]
+fn head_branches_and_upstreams_come_back() {
+    assert_git_comes_back(&World::new(""));
+}
+
+#[test]
+#[ignore = "needs NEIGHBOURS"]
+fn a_repository_with_reftable_comes_back() {
+    let world = crate::neighbours::world_with("git");
+    world.prepare("git refs migrate --ref-format=reftable");
+    assert_git_comes_back(&world);
+}
+
+#[test]
+fn a_submodule_comes_back_registered() {
+    let world = World::new(
+        "git -c protocol.file.allow=always submodule add -q --name library ../remote.git sub; git commit -qm Sub; echo u >sub/u",
+    );
+    assert_undone_exactly(&world, "git rm -f sub");
+    assert_undone_exactly(&world, "git submodule deinit -f sub");
+}
+
+#[test]
+fn a_dropped_branch_comes_back_after_its_base_was_collected() {
+    let world = World::new(
+        "git checkout -qb base; git commit -qam Base; git checkout -qb spike; git add data; git commit -qm Spike; git checkout -q topic",
+    );
+    world.agrees("git branch -D spike");
+    world.prepare("git branch -D base; git reflog expire --expire=now --all; git gc -q --prune=now");
+    world.runs("askfirst undo; git fsck");
+    assert_eq!(world.prepare("git log -2 --format=%s spike"), "Spike\nBase\n");
+}
+
+#[test]
+fn links_pipes_holes_and_attributes_come_back() {
+    let world =
+        World::new("ln data/a.csv data/twin; mkfifo data/pipe; truncate -s 20M data/sparse; echo x >>data/sparse");
+    let has_attributes = xattr::set(world.project.join("data/b.csv"), "user.note", b"\xff\0").is_ok();
+    let look = || world.prepare("stat -c '%n %F %a %h %s %y' data/*; cksum data/sparse; du -m data/sparse");
+    let before = look();
+    world.agrees("rm -rf data");
+    assert!(world.prepare("du -sm $XDG_STATE_HOME").starts_with("1\t"));
+    world.runs("askfirst undo; test data/a.csv -ef data/twin");
+    assert_eq!(look(), before);
+    if has_attributes {
+        assert_eq!(xattr::get(world.project.join("data/b.csv"), "user.note").unwrap().unwrap(), b"\xff\0");
+    }
+}
+
+#[test]
+fn folders_come_back_with_their_modes() {
+    let world = World::new("mkdir -p big; (cd big; seq 5100 | xargs touch); git add big; git commit -qm Big");
+    world.prepare("mkdir -m 700 big/private; echo s >big/private/notes; chmod 710 data");
+    world.agrees("rm -rf big");
+    world.runs("rm data/* && rmdir data && askfirst undo --since 1h");
+    assert_eq!(world.prepare("stat -c %a big/private data"), "700\n710\n");
+
+    let user = world.without_privilege();
+    world.runs(&format!("chmod 555 data; askfirst snapshot take data/a.csv; echo x >data/a.csv; {user} askfirst undo"));
+    assert_eq!(world.prepare("stat -c %a data; cat data/a.csv; chmod 755 data"), "555\nrow a\n");
+}
+
+#[test]
+fn a_tree_deeper_than_path_max_is_judged_kept_and_restored() {
+    let down = "name=$(printf %0200d 0); for n in $(seq 30); do mkdir -p $name; cd $name; done";
+    let world = World::new(&format!("cd data; {down}; echo deep >f; ln -s f link"));
+    world.runs(&format!("(cd data; {down}; rm ../$name/f; test ! -e f) && askfirst undo --since 1h"));
+    world.approves("rm -rf data");
+    world.runs("rm -rf data && askfirst undo");
+    assert_eq!(world.prepare(&format!("cd data; {down}; cat link")), "deep\n");
+    world.prepare("rm -rf data");
+}
+
+#[test]
+fn an_undo_that_failed_is_finished_by_the_next_and_can_then_be_undone() {
+    let world = World::new("echo staged >new; git add new; echo edited >new");
+    let before = (world.files(), world.git_state());
+    world.agrees("git reset --hard");
+    world.write("src/lib.rs", "later");
+    let after = (world.files(), world.git_state());
+    assert_eq!(world.shell("touch .git/index.lock; askfirst undo").code(), 1);
+    world.prepare("rm .git/index.lock");
+    world.runs("askfirst undo");
+    assert!((world.files(), world.git_state()) == before);
+    world.runs("askfirst undo");
+    assert!((world.files(), world.git_state()) == after);
+}
+
+#[test]
+fn a_killed_undo_leaves_no_litter_and_is_finished_by_the_next() {
+    let base = World::new("for n in 1 2 3 4 5 6; do head -c 300000 /dev/urandom >data/$n.bin; done");
+    for step in 0..12 {
+        let world = base.copy();
+        let before = world.files();
+        world.runs("rm data/*.bin; echo later >data/1.bin");
+        let mut undo = world.command("askfirst", true).arg("undo").stdout(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(Duration::from_millis(step * step * 4));
+        undo.kill().and_then(|()| undo.wait()).unwrap();
+        assert!(world.files().keys().all(|path| before.contains_key(path)), "step {step}");
+        if world.files() != before {
+            world.runs("askfirst undo");
+        }
+        assert!(world.files() == before, "step {step}");
+    }
+}
+
+#[test]
+fn an_undo_over_a_huge_file_evicts_nothing() {
+    let world = World::new("");
+    world.policy("limits.keep_size = '1MiB'");
+    world.runs("(cd ~/Documents; rm essay.txt); rm notes.txt; head -c 2M /dev/urandom >notes.txt; askfirst undo");
+    world.runs("rm data/a.csv; askfirst snapshot prune");
+    assert_eq!(world.json_lines("snapshot list").len(), 4);
+}
+
+#[test]
+fn a_full_store_is_pruned_with_room_to_spare() {
+    let world = World::new("for n in $(seq 21); do head -c 10000 /dev/urandom >file$n; done");
+    world.runs("for n in $(seq 21); do rm file$n; done");
+    world.policy("limits.keep_size = '200000'");
+    world.runs("askfirst snapshot prune");
+    assert_eq!(world.json_lines("snapshot list").len(), 18);
+}
+
+#[test]
+fn a_prune_spares_the_content_of_a_manifest_that_it_cannot_read() {
+    for (harm, repair) in [
+        ("chmod 0 snapshots/*", "chmod 600 snapshots/*"),
+        ("chmod 0 snapshots", "chmod 700 snapshots"),
+        ("sed -i 's/^{/{{/' snapshots/*", "sed -i 's/^{{/{/' snapshots/*"),
+        ("sed -i 's/:2,/:99,/' snapshots/*", "sed -i 's/:99,/:2,/' snapshots/*"),
+    ] {
+        let world = World::new("");
+        world.runs("rm notes.txt");
+        let user = world.without_privilege();
+        world.shell(&format!("cd $XDG_STATE_HOME/askfirst; {harm}; {user} askfirst snapshot prune; {repair}"));
+        world.runs("askfirst undo");
+        assert!(world.has("notes.txt"), "{harm}");
+    }
+}
+
+#[test]
+fn a_snapshot_that_fails_leaves_nothing_in_the_store() {
+    let world = World::new("head -c 300000 /dev/urandom >large");
+    world.refuses("ulimit -f 100; rm data/a.csv data/b.csv large");
+    assert_eq!(world.prepare("cd $XDG_STATE_HOME/askfirst; find objects snapshots -type f"), "");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_snapshot_is_on_the_disk_before_an_approved_loss() {
+    let world = World::new("");
+    world.approves("rm -rf data");
+    world.runs(&format!("{} -y -e fsync,execve -o ../calls rm -rf data", real("strace").display()));
+    let calls = world.read("../calls");
+    let before_rm = calls.rsplit_once("execve(").unwrap().0;
+    assert_eq!((before_rm.matches("/objects/").count(), before_rm.matches("/snapshots").count()), (3, 2), "{calls}");
+}
+
+#[test]
+fn a_name_cannot_repaint_a_terminal_through_json() {
+    let (world, name) = (World::new(""), "a\u{9b}\u{202e}");
+    world.write(name, "x");
+    world.runs(&format!("rm {name}"));
+    let output =
+        world.shell(&format!("askfirst snapshot verify --json {}", world.json_lines("snapshot list")[0]["id"]));
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.stdout.is_ascii() && report["differences"][0]["path"].as_str().unwrap().ends_with(name));
+}
