@@ -57,7 +57,8 @@ pub fn existing() -> impl Iterator<Item = &'static Path> {
     all().iter().map(PathBuf::as_path).filter(|dir| is_ours(dir))
 }
 
-fn make(dir: &Path) -> io::Result<()> {
+/// Makes a private directory, and those above it.
+pub fn make(dir: &Path) -> io::Result<()> {
     if dir.is_dir() { Ok(()) } else { DirBuilder::new().recursive(true).mode(0o700).create(dir) }
 }
 

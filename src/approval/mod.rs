@@ -109,7 +109,7 @@ fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
 fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
     let request = request::leave(case, print).map_err(Stop::Failed)?;
     // The caller may be killed while it waits, and then tries another way.
-    protected::add(case, &request.key);
+    protected::add(case);
     journal::append(&Record { request: Some(request.id.clone()), ..Record::of(case, Event::Prompt, Outcome::Asked) })
         .map_err(Stop::Failed)?;
     let _ = std::io::stderr().write_all(wording::waiting(case, &request.id, span).as_bytes());
@@ -140,7 +140,7 @@ pub fn refuse(case: &Case, stop: Stop, asker: &Asker) -> String {
         .then(|| request::leave(case, &case.fingerprint()).ok())
         .flatten();
     if is_judged {
-        protected::add(case, &case.key());
+        protected::add(case);
     }
     let outcome = if matches!(stop, Stop::Denied) { Outcome::Denied } else { Outcome::Refused };
     let id = request.map(|request| request.id);
@@ -179,5 +179,6 @@ pub fn sweep() -> Result<(), Failure> {
             .filter(|path| is_stale(path, span))
             .for_each(|path| _ = std::fs::remove_file(path));
     }
+    protected::sweep()?;
     grant::sweep()
 }

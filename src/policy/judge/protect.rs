@@ -24,19 +24,24 @@ impl Scene<'_> {
 
     fn protect_among(&mut self, files: impl FnOnce() -> Result<Vec<File>>, are_unsaved: bool) -> Result<()> {
         let policy = self.policy()?;
-        let held = if self.asks() { Protected::default() } else { Protected::load()? };
+        let mut held = if self.asks() { Protected::default() } else { Protected::load()? };
         if policy.protected.is_empty() && held.is_empty() {
             return Ok(());
         }
-        let mut refused = files()?;
-        files::sort(&mut refused);
+        let mut going = files()?;
+        files::sort(&mut going);
         let is_protected = |file: &mut File| {
             let workspace = self.places.workspace().filter(|workspace| file.path.starts_with(workspace));
             policy.protected.covers(&file.path, workspace.or_else(|| places::work_tree(&file.path)))
         };
         let protected: Vec<File> =
-            if policy.protected.is_empty() { Vec::new() } else { refused.extract_if(.., is_protected).collect() };
-        refused.retain(|file| held.holds(file));
+            if policy.protected.is_empty() { Vec::new() } else { going.extract_if(.., is_protected).collect() };
+        let mut refused = Vec::new();
+        for file in going {
+            if held.holds(&file)? {
+                refused.push(file);
+            }
+        }
         if !refused.is_empty() && !are_unsaved {
             // Saving the content ends its protection.
             let stored = self.earlier.stored()?;
