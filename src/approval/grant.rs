@@ -32,7 +32,7 @@ pub struct Grant {
 impl Grant {
     pub fn new(case: &Case, by: String, max: u32, lasts: Span) -> Self {
         let (time, covers) = (Time::now(), case.standing());
-        let id = format!("g{}", &short_hash(format!("{covers}{}", String::from(time)))[..5]);
+        let id = format!("g{}", &short_hash(format!("{covers}{}", String::from(time)))[..11]);
         Self {
             id,
             by,

@@ -17,6 +17,8 @@ use crate::text::units::{Span, Time};
 pub const FOLDER: &str = "requests";
 pub const KEPT_FOR: Span = Span::days(7);
 const REJECTION_LASTS: Span = Span::minutes(60);
+/// Among 10,000 requests, two share an id once in five million times.
+const ID_LENGTH: usize = 12;
 const MOST_NAMES: usize = 10_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,7 +71,7 @@ pub fn leave(case: &Case, fingerprint: &str) -> Result<Request> {
     if let Some(same) = state::load(&path).filter(is_same) {
         return Ok(same);
     }
-    let (id, dir, command) = (fingerprint[..6].into(), shown(&case.dir()), case.subject.shown());
+    let (id, dir, command) = (fingerprint[..ID_LENGTH].into(), shown(&case.dir()), case.subject.shown());
     let request = Request {
         id,
         time: Time::now(),
@@ -153,11 +155,16 @@ impl Filed {
     }
 }
 
+/// Whether `typed` is `id`, or enough of its start.
+pub fn is_named(id: &str, typed: &str) -> bool {
+    typed.len() >= 4 && id.starts_with(typed)
+}
+
 /// Takes back an approval that has not been used yet.
 pub fn withdraw(id: &str) -> Result<bool> {
     let mut was_there = false;
     for (path, approval) in state::load_all::<Approval>(FOLDER)? {
-        was_there |= approval.id == id && fs::remove_file(path).is_ok();
+        was_there |= is_named(&approval.id, id) && fs::remove_file(path).is_ok();
     }
     Ok(was_there)
 }

@@ -45,8 +45,13 @@ pub fn pending(format: Format) -> Outcome {
 }
 
 fn find(id: &str) -> Result<Filed, Box<dyn std::error::Error>> {
-    let found = request::pending()?.into_iter().chain(request::rejected()?).find(|filed| filed.request.id == id);
-    Ok(found.ok_or_else(|| format!("there is no open request {id}; `askfirst pending` lists them"))?)
+    let all = request::pending()?.into_iter().chain(request::rejected()?);
+    let mut found: Vec<Filed> = all.filter(|filed| request::is_named(&filed.request.id, id)).collect();
+    if found.iter().any(|filed| filed.request.fingerprint != found[0].request.fingerprint) {
+        return Err(format!("several requests start with {id}; `askfirst approve` goes through them all").into());
+    }
+    found.truncate(1);
+    Ok(found.pop().ok_or_else(|| format!("there is no open request {id}; `askfirst pending` lists them"))?)
 }
 
 fn answered(request: &Request, verdict: Said, detail: Option<String>) -> crate::failure::Result<()> {

@@ -78,12 +78,12 @@ pub enum Command {
     },
     /// Allow a refused call once; with no id, go through the queue
     Approve {
-        /// The id that the refusal printed
+        /// The id that the refusal printed, or enough of its start
         id: Option<String>,
     },
     /// Close a request
     Reject {
-        /// The id that the refusal printed
+        /// The id that the refusal printed, or enough of its start
         id: String,
         /// What the agent reads on its next try
         #[arg(long)]

@@ -27,6 +27,18 @@ fn one_call_leaves_one_request_and_an_approval_lets_one_racer_through() {
 }
 
 #[test]
+fn the_start_of_an_id_names_a_request_only_if_no_other_shares_it() {
+    let world = World::empty();
+    world.refuses(POST);
+    world.refuses(&format!("{POST}/other"));
+    let id = first_id(&world);
+    assert_eq!(id.len(), 12);
+    world.prepare(&format!(r#"sed -i 's/"id":"..../"id":"{}/' $XDG_STATE_HOME/askfirst/requests/*.json"#, &id[..4]));
+    assert!(world.shell(&format!("askfirst reject {}", &id[..4])).err().contains("several requests"));
+    assert!(world.runs(&format!("askfirst reject {}", &id[..8])).ends_with(&format!("{POST}\n")));
+}
+
+#[test]
 fn an_approval_is_bound_to_what_stands_behind_the_words() {
     for (line, change) in [
         ("rm -rf data", "echo more >>data/a.csv"),
