@@ -16,7 +16,7 @@ use crate::policy::rule::{Class, Reach};
 use crate::shell::Script;
 use crate::text::mask::mask;
 use crate::text::units::Size;
-use crate::text::{Fingerprint, escape, shorten};
+use crate::text::{Fingerprint, escape, short_hash, shorten};
 
 pub enum Subject {
     /// A shim's own call. `feeds_shell`: the line around it pipes its output into a shell.
@@ -87,6 +87,15 @@ impl Subject {
         match self {
             Self::Call { call, .. } => &call.context,
             Self::Line { context, .. } | Self::Edits { context, .. } => context,
+        }
+    }
+
+    /// Tells this subject from any other that the same agent sends.
+    pub fn digest(&self) -> String {
+        match self {
+            Self::Call { call, .. } => short_hash(call.rendered()),
+            Self::Line { text, .. } => short_hash(text.bytes()),
+            Self::Edits { edits, .. } => short_hash(format!("{edits:?}")),
         }
     }
 

@@ -1,11 +1,15 @@
 //! The one path that every entrance takes: judge, ask, snapshot, record.
 
-use crate::approval::{self, Asker, Consent, Stop, hold, pass};
+use crate::approval::pass::{self, Admission, Passed};
+use crate::approval::unconfirmed::{self, Recorded, Unconfirmed};
+use crate::approval::{self, Asker, Consent, Stop, hold};
 use crate::case::{Case, Subject, Verdict};
 use crate::cli::wording;
+use crate::facts::caller::Caller;
+use crate::facts::files;
 use crate::failure::{self, Result};
 use crate::journal::{self, Authority, Event, Outcome, Record};
-use crate::undo;
+use crate::undo::{self, Durability};
 
 pub enum Decision {
     Run,
@@ -21,7 +25,7 @@ pub fn admit(subject: &Subject, asker: &Asker) -> Decision {
 }
 
 fn decide(subject: &Subject, asker: &Asker) -> Decision {
-    let (mut obstacle, mut given) = (None, None::<Consent>);
+    let (mut obstacle, mut given, mut passed) = (None, None::<Consent>, None::<Passed>);
     // Every wait for a person, and a snapshot that fails, leads back here: the facts are read again.
     loop {
         let case = Case::judge(subject, obstacle.clone());
@@ -29,72 +33,137 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
         if let Some(hold) = hold::over(&case) {
             return refuse(Stop::Held(hold));
         }
-        let consent = match (case.verdict(), &case.failure) {
+        match (case.verdict(), &case.failure) {
             (_, Some(failure)) => return refuse(Stop::Failed(failure.clone())),
             (Verdict::Deny, _) => return refuse(Stop::Denied),
             (Verdict::Allow, _) if case.losses().is_empty() => return Decision::Run,
-            (Verdict::Allow, _) => None,
-            (Verdict::Ask, _) => match given.take().filter(|consent| consent.covers(&case)) {
-                Some(consent) => Some(consent),
-                None => match approval::seek(&case, asker) {
-                    Ok(consent) if consent.took_time => {
-                        given = Some(consent);
-                        continue;
-                    }
-                    Ok(consent) => Some(consent),
-                    Err(stop) => return refuse(stop),
-                },
-            },
-        };
-        let snapshot = match snapshot(&case, consent.as_ref()) {
-            Ok(id) => id,
-            Err(failure) => {
-                (obstacle, given) = (
-                    Some(failure.to_string().replace("cannot write askfirst's state", "the snapshot failed")),
-                    consent,
-                );
+            (Verdict::Allow | Verdict::Ask, _) => {}
+        }
+        if passed.is_none()
+            && let Some(pass) = pass::take(&case)
+        {
+            let pass = passed.insert(pass);
+            given = pass.consent.clone().or(given);
+            if let (None, Verdict::Ask, Some(call)) = (&pass.consent, case.verdict(), &pass.admission.call) {
+                // The hook's own question about a later part of the line may be what protects these files.
+                let _ = unconfirmed::note_started(call);
                 continue;
             }
+        }
+        let mut consent = None;
+        if case.verdict() == Verdict::Ask {
+            consent = given.take().filter(|consent| consent.covers(&case));
+            if consent.is_none() {
+                match approval::seek(&case, asker) {
+                    Ok(new) if new.took_time => {
+                        given = Some(new);
+                        continue;
+                    }
+                    Ok(new) => consent = Some(new),
+                    Err(stop) => return refuse(stop),
+                }
+            }
+        }
+        let earlier = passed.as_ref().filter(|pass| pass.is_enough_for(&case, consent.as_ref()));
+        let outcome = match earlier {
+            Some(pass) => Ok(carry_on(&case, pass, asker)),
+            None => match snapshot(&case, consent.as_ref(), asker) {
+                Ok(kept) => record(&case, consent.as_ref(), kept, asker),
+                Err(failure) => {
+                    obstacle =
+                        Some(failure.to_string().replace("cannot write askfirst's state", "the snapshot failed"));
+                    given = consent;
+                    continue;
+                }
+            },
         };
-        return match record(&case, consent, snapshot, asker) {
+        let call = passed.as_ref().and_then(|pass| pass.admission.call.as_deref());
+        return match outcome.and_then(|decision| call.map_or(Ok(()), unconfirmed::confirm).map(|()| decision)) {
             Ok(decision) => decision,
             Err(failure) => refuse(Stop::Failed(failure)),
         };
     }
 }
 
-fn snapshot(case: &Case, consent: Option<&Consent>) -> Result<Option<String>> {
+/// Lets a call run that the hook, or a shim further out, has already kept and recorded.
+fn carry_on(case: &Case, pass: &Passed, asker: &Asker) -> Decision {
+    pass::leave(case, &pass.admission, asker);
+    approval::settle(&case.key());
+    Decision::Run
+}
+
+/// A snapshot that was taken.
+struct Kept {
+    id: String,
+    own_work: bool,
+}
+
+fn snapshot(case: &Case, consent: Option<&Consent>, asker: &Asker) -> Result<Option<Kept>> {
     let losses = case.losses();
-    let origin = || undo::Origin {
+    if case.obstacle.is_some() || losses.is_empty() {
+        return Ok(None);
+    }
+    let (unconfirmed, own_work) = match asker {
+        Asker::Shim => (false, consent.is_none() && is_made_by_caller(case)),
+        Asker::Hook { reports_back, .. } => (is_question_for_agent(consent, asker) || reports_back(), false),
+    };
+    let origin = undo::Origin {
         command: case.subject.shown(),
         dir: case.dir(),
         workspace: case.workspace(),
         kind: undo::Kind::Before,
         // Whoever agreed to the loss was promised a way back. Syncing every small rm would cost too much.
-        durability: if consent.is_some() { undo::Durability::PowerCut } else { undo::Durability::Kill },
-        unconfirmed: false,
-        own_work: false,
+        durability: if consent.is_some() { Durability::PowerCut } else { Durability::Kill },
+        unconfirmed,
+        own_work,
     };
-    (case.obstacle.is_none() && !losses.is_empty())
-        .then(|| undo::take(&losses, origin(), &case.layers.limits()))
-        .transpose()
+    Ok(Some(Kept { id: undo::take(&losses, origin, &case.layers.limits())?, own_work }))
+}
+
+/// Whether all that is lost was made by the script or the build tool that calls the shim.
+fn is_made_by_caller(case: &Case) -> bool {
+    let Some(started) = Caller::find().script_started.map(files::nanoseconds) else { return false };
+    case.losses().iter().all(|loss| loss.repos.is_empty() && loss.essential().all(|file| file.identity.born >= started))
+}
+
+fn is_question_for_agent(consent: Option<&Consent>, asker: &Asker) -> bool {
+    matches!(asker, Asker::Hook { .. }) && consent.is_some_and(|consent| consent.authority == Authority::AgentPrompt)
 }
 
 /// An act that cannot be recorded does not run.
-fn record(case: &Case, consent: Option<Consent>, snapshot: Option<String>, asker: &Asker) -> Result<Decision> {
-    let authority = consent.as_ref().map_or(Authority::Rule, |consent| consent.authority.clone());
-    let agent_asks = authority == Authority::AgentPrompt && matches!(asker, Asker::Hook { .. });
-    let (event, outcome) = match &snapshot {
-        _ if agent_asks => (Event::Prompt, Outcome::Asked),
-        Some(_) => (Event::Snapshot, Outcome::Ran),
-        None => (Event::Run, Outcome::Ran),
+fn record(case: &Case, consent: Option<&Consent>, kept: Option<Kept>, asker: &Asker) -> Result<Decision> {
+    let mut admission = Admission {
+        authority: consent.map_or(Authority::Rule, |consent| consent.authority.clone()),
+        expects_undo: consent.is_some_and(|consent| consent.expects_undo),
+        snapshot: kept.as_ref().map(|kept| kept.id.clone()),
+        call: None,
     };
-    journal::append(&Record { authority: Some(authority), snapshot, ..Record::of(case, event, outcome) })?;
-    if let Some(consent) = consent {
-        pass::leave(case, &consent, asker);
-        if !agent_asks {
-            approval::settle(&case.key());
-        }
+    let ran = Record {
+        authority: Some(admission.authority.clone()),
+        snapshot: admission.snapshot.clone(),
+        own_work: kept.as_ref().is_some_and(|kept| kept.own_work),
+        ..Record::of(case, if kept.is_some() { Event::Snapshot } else { Event::Run }, Outcome::Ran)
+    };
+    let agent_asks = is_question_for_agent(consent, asker);
+    if let Asker::Hook { caller, .. } = asker {
+        let recorded = if agent_asks {
+            journal::append(&Record { event: Event::Prompt, verdict: Outcome::Asked, snapshot: None, ..ran.clone() })?;
+            approval::refuse(case, Stop::PutToAgent, asker);
+            Recorded::Asked(ran.into())
+        } else {
+            Recorded::Allowed(journal::append(&Record { verdict: Outcome::Allowed, ..ran })?)
+        };
+        let (subject, snapshot) = (case.subject.digest(), admission.snapshot.clone());
+        admission.call = Some(Unconfirmed { subject, key: case.key(), snapshot, recorded }.save(caller)?);
+    } else {
+        journal::append(&ran)?;
     }
-    Ok(if agent_asks { Decision::LetAgentAsk(wording::question_for_agent(case)) } else { Decision::Run })
+    pass::leave(case, &admission, asker);
+    if agent_asks {
+        return Ok(Decision::LetAgentAsk(wording::question_for_agent(case)));
+    }
+    if consent.is_some() {
+        approval::settle(&case.key());
+    }
+    Ok(Decision::Run)
 }

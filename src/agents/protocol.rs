@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Agent, patch};
+use super::{Agent, patch, settings};
 use crate::approval::Asker;
 use crate::call::{Arg, Context, Input};
 use crate::case::Subject;
@@ -19,7 +19,11 @@ const ASKING_MODES: &str = "default manual acceptEdits plan auto";
 pub struct HookCall {
     /// `None` for a tool that is none of our business.
     pub subject: Option<Subject>,
-    pub session: String,
+    /// The conversation, and the subagent within it.
+    pub caller: String,
+    /// The tool has run already, and the agent only reports that.
+    pub is_report: bool,
+    agent: Agent,
     may_ask: bool,
 }
 
@@ -60,15 +64,22 @@ impl HookCall {
         // Cursor and Copilot load Claude Code's hooks too, and there an "ask" may just run.
         let is_borrowed = !call["cursor_version"].is_null()
             || ["CURSOR_AGENT", "COPILOT_CLI"].iter().any(|name| std::env::var_os(name).is_some());
+        // With nobody attending, Claude Code turns an "ask" into a denial without a word.
+        let is_attended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|value| value != "0");
         let may_ask = agent == Agent::Claude
+            && is_attended
             && !is_borrowed
             && call["permission_mode"].as_str().is_some_and(|mode| listed(ASKING_MODES, mode));
-        let session = field(&call, "session_id sessionId conversation_id").as_str().unwrap_or_default().into();
-        Ok(Self { subject, session, may_ask })
+        let [session, subagent] = ["session_id sessionId conversation_id", "agent_id"]
+            .map(|names| field(&call, names).as_str().unwrap_or_default());
+        let event = call["hook_event_name"].as_str().unwrap_or_default().to_lowercase();
+        let is_report = event.starts_with("posttooluse") || !call["toolResult"].is_null();
+        Ok(Self { subject, caller: format!("{session}\n{subagent}"), is_report, agent, may_ask })
     }
 
     pub fn asker(&self) -> Asker {
-        Asker::Hook { session: self.session.clone(), may_ask: self.may_ask }
+        let reports_back = if self.agent == Agent::Claude { settings::claude_reports_back } else { || false };
+        Asker::Hook { caller: self.caller.clone(), may_ask: self.may_ask, reports_back }
     }
 }
 

@@ -40,7 +40,11 @@ fn layout(agent: Agent) -> Layout {
             ".claude",
             ".claude",
             "settings.json",
-            &[("PreToolUse", "Bash|Write|Edit|MultiEdit|NotebookEdit")],
+            &[
+                ("PreToolUse", "Bash|Write|Edit|MultiEdit|NotebookEdit"),
+                ("PostToolUse", "Bash"),
+                ("PostToolUseFailure", "Bash"),
+            ],
             "Bash",
         ),
         Agent::Codex => {
@@ -165,6 +169,15 @@ pub fn wired(agent: Agent, settings: &Value) -> Vec<Vec<String>> {
     hooks.filter(|hook| hook["async"] != true).filter_map(our_command).collect()
 }
 
+/// Whether Claude Code's settings have it call askfirst after a command, as well as before.
+pub fn claude_reports_back() -> bool {
+    let calls_us = |settings: Value| {
+        let entries = settings["hooks"]["PostToolUse"].as_array().into_iter().flatten();
+        entries.filter_map(|entry| entry["hooks"].as_array()).flatten().any(|hook| our_command(hook).is_some())
+    };
+    super::audit::files(Agent::Claude).iter().any(|path| read(path).is_ok_and(calls_us))
+}
+
 /// Removes our hooks from a list of entries or hooks. Tells whether they were all that it held.
 fn remove_ours(list: &CstArray) -> bool {
     let had_any = !list.elements().is_empty();
@@ -196,15 +209,15 @@ fn strip(settings: &CstObject) {
 }
 
 /// The entry that has `agent` call `command` for the tools that `matcher` names.
-fn entry(agent: Agent, matcher: &str, command: &str) -> CstInputValue {
+fn entry(agent: Agent, event: &str, matcher: &str, command: &str) -> CstInputValue {
     let (seconds, milliseconds) = (TIMEOUT_SECONDS, TIMEOUT_SECONDS * 1000);
     match agent {
         // Without `onFailure`, Claude Code runs the command when the hook is missing or is killed.
-        Agent::Claude => json!({
+        Agent::Claude if event == "PreToolUse" => json!({
             "matcher": matcher,
             "hooks": [{ "type": "command", "command": command, "timeout": seconds, "onFailure": "block" }]
         }),
-        Agent::Codex => {
+        Agent::Claude | Agent::Codex => {
             json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
         }
         Agent::Gemini => {
@@ -224,7 +237,7 @@ fn add(agent: Agent, settings: &CstObject, program: &Path) -> Option<()> {
     }
     let events = settings.object_value_or_create("hooks")?;
     for (event, matcher) in layout(agent).events {
-        events.array_value_or_create(event)?.append(entry(agent, matcher, &command));
+        events.array_value_or_create(event)?.append(entry(agent, event, matcher, &command));
     }
     Some(())
 }

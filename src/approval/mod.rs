@@ -6,6 +6,7 @@ pub mod pass;
 pub mod presence;
 pub mod protected;
 pub mod request;
+pub mod unconfirmed;
 
 use std::io::Write;
 use std::time::Duration;
@@ -22,10 +23,13 @@ use request::{Rejection, Request};
 
 pub enum Asker {
     Shim,
-    /// `may_ask`: the agent really asks a person when its hook tells it to.
     Hook {
-        session: String,
+        /// The conversation, and the subagent within it.
+        caller: String,
+        /// The agent really asks a person when its hook tells it to.
         may_ask: bool,
+        /// Finds out whether the agent calls the hook again after a command has run.
+        reports_back: fn() -> bool,
     },
 }
 
@@ -52,6 +56,8 @@ impl Consent {
 /// Why a call did not run.
 pub enum Stop {
     Unattended,
+    /// The agent is to ask its user. Until a yes is known, that counts as a refusal.
+    PutToAgent,
     Declined,
     Unanswered,
     Rejected(Box<Rejection>),
@@ -64,8 +70,7 @@ pub enum Stop {
 /// Looks for a yes: one that was left earlier, a person on this terminal, or one who answers while we wait.
 pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
     let print = case.fingerprint();
-    let passed = || matches!(asker, Asker::Shim).then(|| pass::take(case)).flatten();
-    if let Some(consent) = passed().or_else(|| request::take_approval(case, &print)).or_else(|| grant::take(case)) {
+    if let Some(consent) = request::take_approval(case, &print).or_else(|| grant::take(case)) {
         return Ok(consent);
     }
     let consent = |authority| Consent::new(case, authority, case.undo().is_promised());
@@ -85,7 +90,13 @@ pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
 }
 
 fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
-    let record = |event, outcome| journal::append(&Record::of(case, event, outcome).by_person()).map_err(Stop::Failed);
+    // The caller may be killed while it asks, so the question is a refusal until there is a yes.
+    let (request, is_new) = request::file(case, &case.fingerprint()).map_err(Stop::Failed)?;
+    protected::add(case);
+    let record = |event, outcome| {
+        let record = Record { request: Some(request.id.clone()), ..Record::of(case, event, outcome).by_person() };
+        journal::append(&record).map(drop).map_err(Stop::Failed)
+    };
     record(Event::Prompt, Outcome::Asked)?;
     let (style, previews) = (Style::for_terminal(), case.previews(wording::MOST_NAMES));
     let (each, once): (Vec<_>, Vec<_>) = previews.into_iter().partition(|preview| preview.class == Class::ConfirmEach);
@@ -96,14 +107,21 @@ fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
         .collect();
     for (index, previews) in questions.iter().enumerate() {
         terminal.show(&wording::prompt(&case.subject.shown(), previews, &case.undo(), style));
-        let answer = terminal
-            .ask(&wording::question(index, questions.len(), style), case.layers.limits().prompt_time.0)
-            .ok_or(Stop::Unanswered)?;
+        let question = wording::question(index, questions.len(), style);
+        let Some(answer) = terminal.ask(&question, case.layers.limits().prompt_time.0) else {
+            if is_new {
+                request::notify(case, &request);
+            }
+            return Err(Stop::Unanswered);
+        };
         if !presence::agrees(&answer) {
+            request::dequeue(&request.key);
             return record(Event::Answer, Outcome::Rejected).and(Err(Stop::Declined));
         }
     }
-    record(Event::Answer, Outcome::Approved)
+    record(Event::Answer, Outcome::Approved)?;
+    settle(&request.key);
+    Ok(())
 }
 
 fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
@@ -136,11 +154,15 @@ fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
 pub fn refuse(case: &Case, stop: Stop, asker: &Asker) -> String {
     let _survive = crate::sys::signals::Scoped::survive_size_limit();
     let is_judged = !matches!(stop, Stop::Held(_) | Stop::Failed(_));
-    let request: Option<Request> = matches!(stop, Stop::Unattended | Stop::TimedOut(_))
-        .then(|| request::leave(case, &case.fingerprint()).ok())
-        .flatten();
+    let request: Option<Request> =
+        matches!(stop, Stop::Unattended | Stop::PutToAgent | Stop::Unanswered | Stop::TimedOut(_))
+            .then(|| request::leave(case, &case.fingerprint()).ok())
+            .flatten();
     if is_judged {
         protected::add(case);
+    }
+    if matches!(asker, Asker::Shim) {
+        unconfirmed::forget(&case.key());
     }
     let outcome = if matches!(stop, Stop::Denied) { Outcome::Denied } else { Outcome::Refused };
     let id = request.map(|request| request.id);
@@ -171,7 +193,8 @@ pub fn sweep() -> Result<(), Failure> {
         (request::FOLDER, request::KEPT_FOR),
         (hold::REFUSALS, Span::days(1)),
         (protected::FOLDER, protected::LASTS),
-        (pass::FOLDER, pass::LASTS),
+        // A person may take long over the agent's prompt, and the command may run for long.
+        (pass::FOLDER, Span::days(1)),
     ];
     for (folder, span) in folders {
         crate::state::files(folder)?

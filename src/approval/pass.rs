@@ -1,21 +1,26 @@
-//! Carries one yes on to the shims that the same command meets next, so that a person is asked only once.
+//! Carries a decision on to the shims that the same command meets next, so that a person is asked only once, and the
+//! act is kept and recorded only once.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Asker, Consent};
 use crate::call::{Arg, Call, fills};
-use crate::case::{Case, Subject};
+use crate::case::{Case, Subject, Verdict};
 use crate::facts::caller::{self, Caller};
 use crate::facts::places;
 use crate::journal::Authority;
-use crate::policy::finding::Part;
+use crate::policy::builtin::Id;
+use crate::policy::finding::{Finding, Part};
 use crate::state;
 use crate::sys::proc;
 use crate::text::units::{Span, Time};
 use crate::text::{Fingerprint, short_hash};
 use crate::undo::manifest::Bytes;
+use crate::undo::store;
 
 pub const FOLDER: &str = "passes";
 /// Long enough for a person to read the agent's prompt.
@@ -47,8 +52,51 @@ struct Pass {
     /// xargs or find runs it.
     repeats: bool,
     until: Time,
-    authority: Authority,
-    expects_undo: bool,
+    #[serde(flatten)]
+    admission: Admission,
+    /// The digest of what the snapshot holds for this call. `None` if the call is to be kept and recorded anew.
+    kept: Option<String>,
+}
+
+/// How a line or a call was let through.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Admission {
+    /// [`Authority::Rule`] is nobody's yes.
+    pub authority: Authority,
+    pub expects_undo: bool,
+    pub snapshot: Option<String>,
+    /// The name of the hook's call, which is yet to be confirmed.
+    pub call: Option<String>,
+}
+
+/// A pass that a shim has taken.
+pub struct Passed {
+    pub admission: Admission,
+    pub consent: Option<Consent>,
+    kept: Option<String>,
+}
+
+impl Passed {
+    /// Whether the snapshot and the record that go with the pass say all that there is to say about `case`.
+    pub fn is_enough_for(&self, case: &Case, consent: Option<&Consent>) -> bool {
+        let is_kept = case.losses().is_empty()
+            || case.obstacle.is_some()
+            || self.admission.snapshot.as_deref().and_then(store::get).is_some();
+        is_kept
+            && consent.is_none_or(|consent| consent.authority == self.admission.authority)
+            && self.kept == Some(lost_content(&case.parts))
+    }
+}
+
+/// A digest of the files, staged versions and commits that `parts` lose, whatever the rules that say so.
+fn lost_content(parts: &[Part]) -> String {
+    let mut lost = BTreeSet::new();
+    for finding in parts.iter().flat_map(|part| &part.findings).filter(|finding| !finding.loss.is_empty()) {
+        lost.extend(finding.loss.essential().map(|file| format!("{file:?}")));
+        lost.extend(finding.loss.repos.iter().flat_map(|repo| &repo.tips).map(|tip| tip.id.clone()));
+        lost.extend(finding.bound.iter().cloned());
+    }
+    lost.iter().fold(&mut Fingerprint::default(), |print, item| print.add(item)).finish()
 }
 
 fn digest(words: &[Arg]) -> String {
@@ -57,26 +105,29 @@ fn digest(words: &[Arg]) -> String {
 
 fn population(part: &Part) -> String {
     let mut print = Fingerprint::default();
-    part.findings.iter().filter(|finding| !finding.loss.is_empty()).for_each(|finding| finding.bind(&mut print));
+    // The hook's question has protected the files since it showed them.
+    let is_shown = |finding: &&Rc<Finding>| !finding.loss.is_empty() && finding.rule.id != Id::RefusalHolds.rule().id;
+    part.findings.iter().filter(is_shown).for_each(|finding| finding.bind(&mut print));
     print.finish()
 }
 
-fn prefix(session: &str) -> String {
-    short_hash(session) + "-"
+/// The start of the names of all that a hook leaves for `caller`.
+pub fn prefix(caller: &str) -> String {
+    short_hash(caller) + "-"
 }
 
-/// Leaves one pass for each stopped part that is yet to meet a shim.
-pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
-    for (index, part) in
-        case.parts.iter().enumerate().filter(|(_, part)| case.verdict_of(part) > crate::case::Verdict::Allow).take(1024)
-    {
+/// Leaves one pass for each part that is stopped or loses something, and is yet to meet a shim.
+pub fn leave(case: &Case, admission: &Admission, asker: &Asker) {
+    let is_stopped = |part: &Part| case.verdict_of(part) > Verdict::Allow;
+    let parts = case.parts.iter().enumerate().filter(|(_, part)| is_stopped(part) || part.losses().next().is_some());
+    for (index, part) in parts.take(1024) {
         let (holder, name) = match (case.subject, asker) {
-            (Subject::Line { text, .. }, Asker::Hook { session, .. }) => (
+            (Subject::Line { text, .. }, Asker::Hook { caller, .. }) => (
                 Holder::Line {
                     digest: short_hash(text.bytes().trim_ascii()),
                     is_last: case.parts[index + 1..].iter().all(|later| later.is_nested),
                 },
-                prefix(session),
+                prefix(caller),
             ),
             (Subject::Call { .. }, _) if part.is_nested => {
                 (Holder::Process(std::process::id()), prefix(&std::process::id().to_string()))
@@ -96,6 +147,11 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
         let is_first = is_exact
             && outer.is_none()
             && case.parts[..index].iter().all(|earlier| earlier.is_guarded && !earlier.changes);
+        // Where an earlier part may have moved HEAD or changed the index, the snapshot no longer makes the undo exact.
+        let is_stale = part.losses().any(|loss| !loss.repos.is_empty())
+            && case.parts[..index].iter().any(|earlier| earlier.changes && earlier.call.program() == "git")
+            && outer.is_none();
+        let authority = if is_stopped(part) { admission.authority.clone() } else { Authority::Rule };
         let pass = Pass {
             holder,
             words: if is_exact {
@@ -107,16 +163,17 @@ pub fn leave(case: &Case, consent: &Consent, asker: &Asker) {
             population: is_first.then(|| population(part)),
             repeats: is_fed,
             until: Time::after(LASTS),
-            authority: consent.authority.clone(),
-            expects_undo: consent.expects_undo,
+            admission: Admission { authority, ..admission.clone() },
+            kept: (!is_stale && (is_exact || part.losses().next().is_some()))
+                .then(|| lost_content(std::slice::from_ref(part))),
         };
         let _ = state::folder(FOLDER).and_then(|folder| state::save(&folder.join(format!("{name}{index}")), &pass));
     }
 }
 
-/// The agent has moved on, so whatever its user answered has been acted on.
-pub fn void(session: &str) {
-    state::remove_starting(FOLDER, &prefix(session));
+/// The agent or subagent `caller` has moved on, so whatever its user answered has been acted on.
+pub fn void(caller: &str) {
+    state::remove_starting(FOLDER, &prefix(caller));
 }
 
 impl Holder {
@@ -155,16 +212,18 @@ impl Pass {
                 .population
                 .as_ref()
                 .is_none_or(|shown| case.parts.first().is_some_and(|part| *shown == population(part)))
-            && (!self.expects_undo || case.obstacle.is_none())
+            && (!self.admission.expects_undo || case.obstacle.is_none())
             && self.holder.find().is_some()
     }
 }
 
-pub fn take(case: &Case) -> Option<Consent> {
+/// Uses up the pass for a shim's call, if there is one. It takes one with a yes only if it needs that.
+pub fn take(case: &Case) -> Option<Passed> {
     let Subject::Call { call, .. } = case.subject else { return None };
-    let (path, mut pass) = state::load_all::<Pass>(FOLDER)
-        .ok()?
-        .find(|(path, pass)| pass.covers(call, case) && fs::remove_file(path).is_ok())?;
+    let mut passes: Vec<_> =
+        state::load_all::<Pass>(FOLDER).ok()?.filter(|(_, pass)| pass.covers(call, case)).collect();
+    passes.sort_by_key(|(_, pass)| (pass.admission.authority == Authority::Rule) == (case.verdict() == Verdict::Ask));
+    let (path, mut pass) = passes.into_iter().find(|(path, _)| fs::remove_file(path).is_ok())?;
     // A loop, xargs or find makes many calls of one that was shown. They pass while this run of the line lasts.
     if let (Words::Like(_), Some(pid)) =
         (&pass.words, pass.holder.find().filter(|_| pass.repeats || Caller::find().has_shell))
@@ -172,5 +231,7 @@ pub fn take(case: &Case) -> Option<Consent> {
         pass.holder = Holder::Process(pid);
         let _ = state::save(&path, &pass);
     }
-    Some(Consent::new(case, pass.authority, pass.expects_undo))
+    let Admission { authority, expects_undo, .. } = pass.admission.clone();
+    let consent = (authority != Authority::Rule).then(|| Consent::new(case, authority, expects_undo));
+    Some(Passed { admission: pass.admission, consent, kept: pass.kept })
 }

@@ -63,13 +63,23 @@ fn everywhere(name: String) -> impl Iterator<Item = PathBuf> {
     state::existing().map(move |dir| dir.join(FOLDER).join(&name))
 }
 
+/// Files the request for `case`, and tells a person if it is new.
 pub fn leave(case: &Case, fingerprint: &str) -> Result<Request> {
+    let (request, is_new) = file(case, fingerprint)?;
+    if is_new {
+        notify(case, &request);
+    }
+    Ok(request)
+}
+
+/// Files the request for `case`, and returns it with whether it is new.
+pub fn file(case: &Case, fingerprint: &str) -> Result<(Request, bool)> {
     let (key, undo) = (case.key(), case.undo());
     let path = state::folder(FOLDER)?.join(format!("{key}.json"));
     let is_same =
         |request: &Request| request.fingerprint == fingerprint && request.undo == undo && request.time.age() < KEPT_FOR;
     if let Some(same) = state::load(&path).filter(is_same) {
-        return Ok(same);
+        return Ok((same, false));
     }
     let (id, dir, command) = (fingerprint[..ID_LENGTH].into(), shown(&case.dir()), case.subject.shown());
     let request = Request {
@@ -95,20 +105,20 @@ pub fn leave(case: &Case, fingerprint: &str) -> Result<Request> {
         }
         Err(failed) => failed.file.persist(&path).map(|_| true).map_err(Failure::state)?,
     };
-    match case.layers.policy().map_or(&[][..], |policy| &policy.notify) {
-        [line] if is_new => notify(Probe::program("/bin/sh").args(["-c", line]), bytes),
-        [program, args @ ..] if is_new => notify(Probe::program(program).args(args), bytes),
-        _ => {}
-    }
-    Ok(request)
+    Ok((request, is_new))
 }
 
-/// The command is the person's own. It runs past the shims, or its webhook would be one more request.
-fn notify(command: Probe, request: Vec<u8>) {
+/// Runs the person's own command. It runs past the shims, or its webhook would be one more request.
+pub fn notify(case: &Case, request: &Request) {
+    let command = match case.layers.policy().map_or(&[][..], |policy| &policy.notify) {
+        [] => return,
+        [line] => Probe::program("/bin/sh").args(["-c", line]),
+        [program, args @ ..] => Probe::program(program).args(args),
+    };
     command
         .env("PATH", lookup::path_without_shims())
         .without(["BASH_ENV"])
-        .input(request)
+        .input(state::encode(request))
         .detach(std::time::Duration::from_secs(1));
 }
 
@@ -128,6 +138,11 @@ pub fn rejected() -> Result<impl Iterator<Item = Filed>> {
     Ok(state::load_all::<Rejection>(FOLDER)?.filter_map(|(path, rejection)| {
         Some(Filed { request: rejection.request, is_open: false, folder: path.parent()?.into() })
     }))
+}
+
+/// Takes the request with this key off the queue.
+pub fn dequeue(key: &str) {
+    everywhere(format!("{key}.json")).for_each(|path| _ = fs::remove_file(path));
 }
 
 pub fn close(key: &str) {

@@ -56,7 +56,7 @@ fn find(id: &str) -> Result<Filed, Box<dyn std::error::Error>> {
 
 fn answered(request: &Request, verdict: Said, detail: Option<String>) -> crate::failure::Result<()> {
     let record = Record::new(Event::Answer, verdict, &request.command).showing(request.preview.clone()).by_person();
-    journal::append(&Record { dir: request.dir.clone(), request: Some(request.id.clone()), detail, ..record })
+    journal::append(&Record { dir: request.dir.clone(), request: Some(request.id.clone()), detail, ..record }).map(drop)
 }
 
 pub fn approve(id: Option<&str>) -> Outcome {

@@ -10,7 +10,7 @@ use super::args::{Hook, HookAction};
 use super::{Outcome, keep_from_agents, read_input};
 use crate::agents::protocol::{self, HookCall};
 use crate::agents::{Agent, settings};
-use crate::approval::pass;
+use crate::approval::{pass, unconfirmed};
 use crate::failure;
 use crate::guard::{self, Decision};
 use crate::policy::finding::shown;
@@ -42,7 +42,12 @@ fn judge(agent: Agent) -> u8 {
         Ok(call) => call,
         Err(cause) => return block(&format!("askfirst: refused: cannot read this hook call: {cause}")),
     };
-    pass::void(&call.session);
+    if call.is_report {
+        // The command has run, so there is nothing left to block.
+        let _ = call.subject.map(|subject| unconfirmed::note_finished(&call.caller, &subject));
+        return 0;
+    }
+    pass::void(&call.caller);
     let (asks, reason) =
         match call.subject.as_ref().map_or(Decision::Run, |subject| guard::admit(subject, &call.asker())) {
             Decision::Run => return 0,

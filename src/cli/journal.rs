@@ -1,39 +1,71 @@
 //! `askfirst journal`.
 
-use std::io::Write;
+use std::collections::HashSet;
+use std::io::{BufWriter, Write};
 
 use super::args::Journal;
-use super::{Outcome, print_json, print_table};
+use super::{Outcome, print_json};
 use crate::approval::request;
-use crate::journal::summary::Summary;
+use crate::journal::summary::{Summary, Tally};
 use crate::journal::{self, Authority, Record};
 use crate::policy::name_of;
 use crate::state;
 use crate::text::{count, escape, matches, shorten};
 
+/// The widths of all columns but the last. They are fixed, since rows are printed as they are read.
+const WIDTHS: [usize; 4] = [19, 8, 8, 22];
+
 pub fn journal(options: &Journal) -> Outcome {
-    let (records, damaged) = journal::read(|record| {
-        options.since.is_none_or(|since| record.time >= since)
-            && options.until.is_none_or(|until| record.time <= until)
-            && (options.verdict.is_empty() || options.verdict.contains(&record.verdict))
-            && options
-                .rule
-                .as_ref()
-                .is_none_or(|rule| record.preview.iter().any(|preview| matches(rule, &preview.rule)))
-    })?;
-    if damaged > 0 {
-        eprintln!("askfirst: skipped {} in the journal", count(damaged, "damaged line"));
-    }
-    match (options.summary, options.format.json) {
-        (true, true) => return print_json(&Summary::of(&records)),
-        (false, true) => records.iter().try_for_each(|record| std::io::stdout().write_all(&state::encode(record)))?,
-        _ if records.is_empty() => println!("Nothing is recorded."),
-        (true, false) => summary(&records),
-        (false, false) => {
-            print_table(["TIME (UTC)", "EVENT", "VERDICT", "RULE", "COMMAND"], records.iter().map(row).collect())
+    let (mut reader, mut out) = (journal::Reader::open()?, BufWriter::new(std::io::stdout().lock()));
+    let (mut tally, mut total, mut first, mut last) = (Tally::default(), 0, None, None);
+    while let Some(record) = reader.next_record()? {
+        if !is_chosen(&record, options) {
+            continue;
         }
+        if options.summary {
+            tally.add(&record);
+        } else if options.format.json {
+            out.write_all(&state::encode(&record))?;
+        } else {
+            if total == 0 {
+                write_row(&mut out, ["TIME (UTC)", "EVENT", "VERDICT", "RULE", "COMMAND"].map(String::from))?;
+            }
+            write_row(&mut out, row(&record))?;
+        }
+        total += 1;
+        first = first.or(Some(record.time));
+        last = Some(record.time);
+    }
+    out.flush()?;
+    if reader.damaged() > 0 {
+        eprintln!("askfirst: skipped {} in the journal", count(reader.damaged(), "damaged line"));
+    }
+    match first.zip(last) {
+        _ if options.summary && options.format.json => return print_json(&tally.finish()),
+        _ if options.format.json => {}
+        None => println!("Nothing is recorded."),
+        Some((first, last)) if options.summary => {
+            println!("{} from {first} to {last}", count(total, "record"));
+            print_summary(&tally.finish())?;
+        }
+        Some(_) => {}
     }
     Ok(0)
+}
+
+fn is_chosen(record: &Record, options: &Journal) -> bool {
+    let has_rule = |rule: &String| record.preview.iter().any(|preview| matches(rule, &preview.rule));
+    options.since.is_none_or(|since| record.time >= since)
+        && options.until.is_none_or(|until| record.time <= until)
+        && (options.verdict.is_empty() || options.verdict.contains(&record.verdict))
+        && options.rule.as_ref().is_none_or(has_rule)
+}
+
+fn write_row(out: &mut impl Write, [cells @ .., last]: [String; 5]) -> std::io::Result<()> {
+    for (cell, width) in cells.iter().zip(WIDTHS) {
+        write!(out, "{:width$}  ", escape(cell))?;
+    }
+    writeln!(out, "{}", escape(&last))
 }
 
 fn row(record: &Record) -> [String; 5] {
@@ -60,11 +92,8 @@ fn section(title: &str, lines: Vec<String>) {
     lines.iter().for_each(|line| println!("  {}", escape(line)));
 }
 
-fn summary(records: &[Record]) {
-    let (summary, pending) = (Summary::of(records), request::pending().unwrap_or_default());
-    let ends = records.first().zip(records.last());
-    ends.iter()
-        .for_each(|(first, last)| println!("{} from {} to {}", count(records.len(), "record"), first.time, last.time));
+fn print_summary(summary: &Summary) -> crate::failure::Result<()> {
+    let pending: HashSet<String> = request::pending()?.into_iter().map(|filed| filed.request.id).collect();
     crate::approval::hold::all().for_each(|(_, hold)| println!("On hold since {}: {}", hold.time, escape(&hold.cause)));
     let stopped = summary.stopped.iter().map(|call| {
         format!("{}x {}  [{}]", call.times, shorten(&call.command, 100), call.rule.as_deref().unwrap_or("no rule"))
@@ -80,7 +109,7 @@ fn summary(records: &[Record]) {
     });
     section("Snapshotted", taken.collect());
     let undone = summary.stopped.iter().filter(|call| call.left_undone).map(|call| {
-        let open = call.request.as_ref().filter(|id| pending.iter().any(|filed| filed.request.id == **id));
+        let open = call.request.as_ref().filter(|id| pending.contains(*id));
         format!(
             "{}  in {}  ({})",
             shorten(&call.command, 100),
@@ -93,4 +122,5 @@ fn summary(records: &[Record]) {
         let rules = summary.always_approved.iter().map(|rule| format!("{}  approved {} times", rule.rule, rule.times));
         section("Approved every time, so candidates to retire", rules.collect());
     }
+    Ok(())
 }

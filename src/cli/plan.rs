@@ -30,7 +30,9 @@ pub fn plan(file: &Path, format: Format) -> Outcome {
         detail: Some(safe(judged.reasons.join("; "))),
         ..Record::new(Event::Plan, outcome, format!("askfirst plan {}", shown(file)))
     };
-    journal::append(&record).unwrap_or_else(|failure| eprintln!("askfirst: {failure}"));
+    if let Err(failure) = journal::append(&record) {
+        eprintln!("askfirst: {failure}");
+    }
     if format.json {
         print_json(&judged)?;
     } else {

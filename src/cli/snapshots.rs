@@ -183,10 +183,10 @@ fn list(format: Format) -> Outcome {
             }
         };
         let (files, bytes) = (manifest.files().count(), manifest.objects().map(|object| object.size).sum());
-        let Manifest { id, time, kind, workspace, dir, command, .. } = manifest;
+        let Manifest { id, time, kind, workspace, dir, command, unconfirmed, own_work, .. } = manifest;
         if format.json {
             print_json(
-                &json!({ "id": id, "time": time, "kind": kind, "workspace": workspace, "dir": dir, "command": command, "files": files, "bytes": bytes }),
+                &json!({ "id": id, "time": time, "kind": kind, "workspace": workspace, "dir": dir, "command": command, "files": files, "bytes": bytes, "unconfirmed": unconfirmed, "own_work": own_work }),
             )?;
         } else {
             rows.push([
@@ -195,7 +195,7 @@ fn list(format: Format) -> Outcome {
                 files.to_string(),
                 Size(bytes).to_string(),
                 shown(workspace.path()),
-                shorten(&command, 100),
+                shorten(&command, 100) + if unconfirmed { "  (not known to have run)" } else { "" },
             ]);
         }
     }

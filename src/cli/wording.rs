@@ -168,6 +168,7 @@ pub fn waiting(case: &Case, id: &str, span: Span) -> String {
 pub fn cause(stop: &Stop) -> String {
     match stop {
         Stop::Unattended => "Nobody is here to confirm, so nothing ran.".into(),
+        Stop::PutToAgent => "The agent was told to ask its user, and no yes is known.".into(),
         Stop::Declined => "The answer was no, so nothing ran.".into(),
         Stop::Unanswered => "There was no answer, so nothing ran.".into(),
         Stop::TimedOut(span) => format!("Nobody answered within {span}, so nothing ran."),

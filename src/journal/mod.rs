@@ -1,9 +1,10 @@
 //! The record of every decision: JSON Lines, appended under a lock and rotated by size.
 
+mod read;
 pub mod summary;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -16,7 +17,10 @@ use crate::policy::layers::Layers;
 use crate::policy::rule::Class;
 use crate::state;
 use crate::sys::signals;
+use crate::text::contains;
 use crate::text::units::{Size, Time};
+
+pub use read::Reader;
 
 const CURRENT: &str = "journal.jsonl";
 const ROTATED: &str = "journals";
@@ -51,6 +55,8 @@ pub enum Outcome {
     Refused,
     /// No answer would have passed it.
     Denied,
+    /// A hook let it through, and it is not known to have run.
+    Allowed,
     Ran,
     Done,
     Failed,
@@ -75,7 +81,7 @@ pub enum Authority {
         id: String,
         by: String,
     },
-    /// The agent asked its user. A hook never learns the answer.
+    /// The agent asked its user.
     AgentPrompt,
 }
 
@@ -93,6 +99,9 @@ pub struct Record {
     pub snapshot: Option<String>,
     pub request: Option<String>,
     pub detail: Option<String>,
+    /// A script or a build tool removed files that it had made itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_work: bool,
     /// The size at which the journal rotates.
     #[serde(skip)]
     pub limit: Option<Size>,
@@ -115,6 +124,7 @@ impl Record {
             snapshot: None,
             request: None,
             detail: None,
+            own_work: false,
             limit: None,
         }
     }
@@ -141,14 +151,43 @@ impl Record {
     }
 }
 
-pub fn append(record: &Record) -> Result<()> {
-    let _survive = signals::Scoped::survive_size_limit();
-    let limit = record.limit.unwrap_or_else(|| Layers::here().limits().journal_size);
-    write(state::writable()?, &state::encode(record), limit.0)
-        .map_err(|error| Failure::state(format!("the journal: {error}")))
+/// Where a record was written.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Place {
+    time: Time,
+    offset: u64,
 }
 
-fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<()> {
+fn failure(error: io::Error) -> Failure {
+    Failure::state(format!("the journal: {error}"))
+}
+
+pub fn append(record: &Record) -> Result<Place> {
+    let _survive = signals::Scoped::survive_size_limit();
+    let limit = record.limit.unwrap_or_else(|| Layers::here().limits().journal_size);
+    let offset = write(state::writable()?, &state::encode(record), limit.0).map_err(failure)?;
+    Ok(Place { time: record.time, offset })
+}
+
+/// Changes the verdict of the record at `place` from `allowed` to `ran`, so that one act has one record.
+pub fn mark_as_ran(place: &Place) -> Result<()> {
+    let (old, new) = (br#""verdict":"allowed""#, br#""verdict":"ran"    "#);
+    let current = state::existing().map(|dir| dir.join(CURRENT));
+    for path in current.chain(state::files(ROTATED)?) {
+        let Ok(file) = File::options().read(true).write(true).open(path) else { continue };
+        let mut start = [0; 128];
+        file.read_at(&mut start, place.offset).map_err(failure)?;
+        if contains(&start, String::from(place.time).as_bytes())
+            && let Some(position) = memchr::memmem::find(&start, old)
+        {
+            return file.write_all_at(new, place.offset + position as u64).map_err(failure);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the offset at which `line` starts.
+fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<u64> {
     let path = dir.join(CURRENT);
     loop {
         let mut file = state::open(&path)?;
@@ -165,7 +204,9 @@ fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<()> {
         let mut last = [b'\n'];
         file.read_at(&mut last, metadata.len().saturating_sub(1))?;
         // A torn line ends here, so that it takes no whole record with it.
-        return file.write_all(&[if last == *b"\n" { &b""[..] } else { b"\n" }, line].concat());
+        let ending = if last == *b"\n" { &b""[..] } else { b"\n" };
+        file.write_all(&[ending, line].concat())?;
+        return Ok(metadata.len() + ending.len() as u64);
     }
 }
 
@@ -175,24 +216,4 @@ fn rotate(path: &Path) -> io::Result<()> {
     let mut old: Vec<_> = crate::sys::paths::list(&dir)?.iter().map(|entry| entry.path()).collect();
     old.sort();
     old.iter().rev().skip(MOST_ROTATED).try_for_each(fs::remove_file)
-}
-
-/// The whole records that `keep` accepts, oldest first, and how many lines were damaged.
-pub fn read(keep: impl Fn(&Record) -> bool) -> Result<(Vec<Record>, usize)> {
-    let paths = state::files(ROTATED)?
-        .into_iter()
-        .chain(state::existing().map(|dir| dir.join(CURRENT)))
-        .filter(|path| path.is_file());
-    let lines = paths
-        .filter_map(|path| File::open(path).ok())
-        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(io::Result::ok));
-    let (mut records, mut damaged) = (Vec::new(), 0);
-    for line in lines.filter(|line| !line.is_empty()) {
-        match state::decode::<Record>(&line) {
-            Some(record) => records.extend(keep(&record).then_some(record)),
-            None => damaged += 1,
-        }
-    }
-    records.sort_by_key(|record| record.time);
-    Ok((records, damaged))
 }

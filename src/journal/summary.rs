@@ -1,14 +1,17 @@
 //! The morning report: what was stopped, what was snapshotted, and what is left undone.
+//!
+//! A [`Tally`] takes the records one at a time, oldest first, and gives the [`Summary`] at the end.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Event, Outcome, Record};
+use super::{Authority, Event, Outcome, Record};
 
 /// A rule is a candidate to retire only after this many approvals.
 const LEAST_APPROVALS: usize = 5;
 
+/// A call that was refused, or whose question got no yes.
 #[derive(Serialize)]
 pub struct Stopped {
     pub command: String,
@@ -19,8 +22,12 @@ pub struct Stopped {
     pub request: Option<String>,
     /// It has not run since it was last stopped.
     pub left_undone: bool,
+    /// The last that the journal has about it is a question.
+    #[serde(skip)]
+    is_asking: bool,
 }
 
+/// A snapshot, and the command that it was taken for.
 #[derive(Serialize)]
 pub struct Snapshotted {
     pub snapshot: String,
@@ -28,6 +35,7 @@ pub struct Snapshotted {
     pub restored: bool,
 }
 
+/// A rule that people have approved every time.
 #[derive(Serialize)]
 pub struct AlwaysApproved {
     pub rule: String,
@@ -41,49 +49,112 @@ pub struct Summary {
     pub always_approved: Vec<AlwaysApproved>,
 }
 
-impl Summary {
-    pub fn of(records: &[Record]) -> Self {
-        let (mut stopped, mut places) = (Vec::<Stopped>::new(), HashMap::new());
-        let mut answers: BTreeMap<&str, Option<usize>> = BTreeMap::new();
-        for record in records {
-            let key = (&record.command, &record.dir);
-            if record.event == Event::Refusal {
-                let (command, dir, rule) = (record.command.clone(), record.dir.clone(), record.rule.clone());
-                let index = *places.entry(key).or_insert(stopped.len());
-                let times = stopped.get(index).map_or(1, |earlier| earlier.times + 1);
-                let was_rejected = stopped.get(index).is_some_and(|earlier| earlier.verdict == Outcome::Rejected)
-                    && record.request.is_none();
-                let verdict = if was_rejected { Outcome::Rejected } else { record.verdict };
-                let entry =
-                    Stopped { command, dir, rule, times, verdict, request: record.request.clone(), left_undone: true };
-                if index < stopped.len() { stopped[index] = entry } else { stopped.push(entry) }
-            } else if let Some(&index) = places.get(&key) {
-                stopped[index].left_undone &= record.verdict != Outcome::Ran;
-                if record.event == Event::Answer {
-                    stopped[index].verdict = record.verdict;
+/// How people have answered one rule's questions.
+#[derive(Default)]
+struct Answers {
+    approvals: usize,
+    was_rejected: bool,
+}
+
+/// What the records so far add up to.
+#[derive(Default)]
+pub struct Tally {
+    stopped: Vec<Stopped>,
+    /// Where each command, with its directory, is in `stopped`.
+    positions: HashMap<(String, String), usize>,
+    /// The command of each snapshot, by its id.
+    snapshots: BTreeMap<String, String>,
+    restored: HashSet<String>,
+    answers: BTreeMap<String, Answers>,
+}
+
+impl Stopped {
+    fn new(record: &Record) -> Self {
+        Self {
+            command: record.command.clone(),
+            dir: record.dir.clone(),
+            rule: None,
+            times: 0,
+            verdict: Outcome::Refused,
+            request: None,
+            left_undone: false,
+            is_asking: false,
+        }
+    }
+
+    fn add(&mut self, record: &Record) {
+        let was_asking = std::mem::replace(&mut self.is_asking, record.event == Event::Prompt);
+        match record.event {
+            Event::Prompt => {
+                self.times += usize::from(was_asking);
+                self.rule = record.rule.clone();
+                self.request = record.request.clone();
+                self.left_undone = true;
+            }
+            Event::Refusal => {
+                self.times += 1;
+                self.rule = record.rule.clone();
+                self.request = record.request.clone();
+                self.left_undone = true;
+                if self.verdict != Outcome::Rejected || record.request.is_some() {
+                    self.verdict = record.verdict;
                 }
             }
-            let rules: HashSet<&str> = record
-                .preview
-                .iter()
-                .filter(|_| record.event == Event::Answer)
-                .map(|preview| preview.rule.as_str())
-                .collect();
-            for rule in rules {
-                let count = answers.entry(rule).or_insert(Some(0));
-                *count = count.filter(|_| record.verdict == Outcome::Approved).map(|count| count + 1);
+            // The question counted as a refusal only until this yes was known.
+            Event::Answer if record.authority == Some(Authority::AgentPrompt) => {
+                self.times = self.times.saturating_sub(1);
+                self.verdict = record.verdict;
             }
+            Event::Answer => self.verdict = record.verdict,
+            _ if matches!(record.verdict, Outcome::Ran | Outcome::Allowed) => self.left_undone = false,
+            _ => {}
         }
-        let restores =
-            records.iter().filter(|record| record.event == Event::Restore && record.verdict == Outcome::Done);
-        let restored: HashSet<&str> = restores.filter_map(|record| record.snapshot.as_deref()).collect();
-        let snapshotted = records.iter().filter(|record| record.event != Event::Restore).filter_map(|record| {
-            let snapshot = record.snapshot.clone()?;
-            Some(Snapshotted { restored: restored.contains(&*snapshot), snapshot, command: record.command.clone() })
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, record: &Record) {
+        let call = (record.command.clone(), record.dir.clone());
+        if matches!(record.event, Event::Prompt | Event::Refusal) && !self.positions.contains_key(&call) {
+            self.positions.insert(call.clone(), self.stopped.len());
+            self.stopped.push(Stopped::new(record));
+        }
+        if let Some(&position) = self.positions.get(&call) {
+            self.stopped[position].add(record);
+        }
+        match (&record.snapshot, record.event) {
+            (Some(id), Event::Restore) if record.verdict == Outcome::Done => _ = self.restored.insert(id.clone()),
+            (Some(_), Event::Restore) | (None, _) => {}
+            (Some(_), _) if record.own_work => {}
+            (Some(id), _) => _ = self.snapshots.insert(id.clone(), record.command.clone()),
+        }
+        // We never hear of a no in an agent's prompt, so a yes there says nothing about the rule.
+        if record.event == Event::Answer && record.authority != Some(Authority::AgentPrompt) {
+            self.count_answer(record);
+        }
+    }
+
+    fn count_answer(&mut self, record: &Record) {
+        let rules: BTreeSet<&String> = record.preview.iter().map(|preview| &preview.rule).collect();
+        for rule in rules {
+            let answers = self.answers.entry(rule.clone()).or_default();
+            if record.verdict == Outcome::Approved { answers.approvals += 1 } else { answers.was_rejected = true }
+        }
+    }
+
+    pub fn finish(mut self) -> Summary {
+        for call in self.stopped.iter_mut().filter(|call| call.is_asking) {
+            call.times += 1;
+            call.verdict = Outcome::Refused;
+        }
+        self.stopped.retain(|call| call.times > 0);
+        let snapshotted = self.snapshots.into_iter().map(|(snapshot, command)| Snapshotted {
+            restored: self.restored.contains(&snapshot),
+            snapshot,
+            command,
         });
-        let always = answers.into_iter().filter_map(|(rule, times)| {
-            Some(AlwaysApproved { rule: rule.into(), times: times.filter(|&times| times >= LEAST_APPROVALS)? })
-        });
-        Self { stopped, snapshotted: snapshotted.collect(), always_approved: always.collect() }
+        self.answers.retain(|_, answers| !answers.was_rejected && answers.approvals >= LEAST_APPROVALS);
+        let always = self.answers.into_iter().map(|(rule, answers)| AlwaysApproved { rule, times: answers.approvals });
+        Summary { stopped: self.stopped, snapshotted: snapshotted.collect(), always_approved: always.collect() }
     }
 }

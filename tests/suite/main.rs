@@ -14,6 +14,7 @@ mod neighbours;
 mod oracle;
 mod policy;
 mod prompt;
+mod record;
 mod rules;
 mod servers;
 mod setup;
