@@ -6,13 +6,21 @@ use crate::call::Arg;
 use crate::policy::builtin;
 use crate::sys::proc::{self, Process};
 use crate::text::listed;
+use crate::tools::flags::{Habit, Syntax};
 use crate::tools::shells::{self, Source};
 
 /// Set by `askfirst run`: the process that it became.
 pub const RUN: &str = "ASKFIRST_RUN";
 const BUILD_TOOLS: &str = "make gmake bmake ninja samu npm npm-cli.js pnpm pnpm.*js yarn yarn.js yarn-*.cjs";
-const BACKUP_KEEPERS: &str = "pre-commit pre_commit lint-staged lint-staged.js prek";
-const INTERPRETERS: &str = "node nodejs bun python python2* python3*";
+const BACKUP_KEEPERS: &str = "pre-commit pre_commit pre-commit-*.pyz lint-staged lint-staged.js prek";
+/// Each interpreter's names, and its options that take a value. `--module` names what it runs, and `--code` is code.
+const INTERPRETERS: [(&str, &str); 2] = [
+    ("python python2* python3* Python pypy*", "-m|--module= -c|--code= -W= -X= --check-hash-based-pycs="),
+    (
+        "node nodejs bun",
+        "-e|--eval|-p|--print|--code= -r|--require= --import= --loader= --experimental-loader= -C|--conditions=",
+    ),
+];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -68,14 +76,20 @@ impl Caller {
     }
 }
 
+/// The script or the module that `argv` has an interpreter run.
+fn interpreted(argv: &[Arg]) -> Option<Arg> {
+    let (_, options) = INTERPRETERS.iter().find(|(names, _)| listed(names, argv[0].basename()))?;
+    let args = Syntax { options: &[options], habits: &[Habit::StopsAtOperand] }.read(&argv[1..]);
+    match args.flags.iter().find(|flag| flag.name == "--module" || flag.name == "--code") {
+        Some(flag) if flag.name == "--module" => flag.value.clone(),
+        Some(_) => None,
+        None => args.operands.first().cloned(),
+    }
+}
+
 fn tool(argv: &[Arg]) -> Option<Tool> {
-    let script = argv[1..]
-        .iter()
-        .find(|word| !word.bytes().starts_with(b"-"))
-        .filter(|_| listed(INTERPRETERS, argv[0].basename()));
     // npm rewrites its command line to one word, such as `npm run clean`.
-    let program = script
-        .cloned()
+    let program = interpreted(argv)
         .unwrap_or_else(|| argv[0].text().strip_prefix("npm ").map_or_else(|| argv[0].clone(), |_| "npm".into()));
     let runs_any_command = argv[0].bytes().starts_with(b"npm exec");
     let kinds = [(BUILD_TOOLS, Tool::Build), (BACKUP_KEEPERS, Tool::KeepsBackup)];

@@ -53,3 +53,47 @@ fn what_a_recent_git_adds_is_judged() {
     assert_eq!(world.shell("git sparse-checkout clean").code(), 128);
     world.runs("git sparse-checkout clean --dry-run && git refs list");
 }
+
+#[test]
+#[ignore = "needs NEIGHBOURS"]
+fn a_commit_goes_through_pre_commit_with_an_unstaged_edit() {
+    let world = world_with("pre-commit");
+    world.write(
+        ".pre-commit-config.yaml",
+        "repos: [{repo: local, hooks: [{id: pass, name: pass, entry: 'true', language: system}]}]",
+    );
+    world.prepare("pre-commit install; git add .pre-commit-config.yaml");
+    world.runs("askfirst run -- git commit -m Hooks && askfirst run -- pre-commit run");
+    assert_eq!(world.prepare("git log -1 --format=%s; tail -n 1 src/lib.rs"), "Hooks\nedit\n");
+    assert!(world.json_lines("journal").iter().all(|record| record["rule"] == "caller.trusted"));
+    assert_eq!(world.json_lines("journal").len(), 2);
+}
+
+#[test]
+#[ignore = "needs NEIGHBOURS"]
+fn a_commit_goes_through_lint_staged_with_an_unstaged_edit() {
+    let world = world_with("node lint-staged");
+    world.write(".lintstagedrc.json", r#"{ "*.rs": "true" }"#);
+    world.write(".git/hooks/pre-commit", "#!/usr/bin/env bash\nlint-staged");
+    world.prepare("chmod +x .git/hooks/pre-commit; git add src; echo later >>src/lib.rs");
+    world.runs("askfirst run -- git commit -m Edit");
+    assert_eq!(world.prepare("git log -1 --format=%s; tail -n 1 src/lib.rs"), "Edit\nlater\n");
+    assert_eq!(world.json_lines("journal")[0]["rule"], "caller.trusted");
+}
+
+#[test]
+#[ignore = "needs NEIGHBOURS"]
+fn a_build_tool_may_remove_what_git_ignores_and_nothing_else() {
+    let world = world_with("node npm pnpm yarn make ninja");
+    world.write("package.json", r#"{ "scripts": { "gen": "rm -rf gen", "data": "rm -rf data" } }"#);
+    world.write("Makefile", ".PHONY: gen data\ngen data:\n\trm -rf $@\n");
+    world.write("build.ninja", "rule clean\n  command = rm -rf $out\nbuild gen: clean\nbuild data: clean\n");
+    world.prepare("echo /gen/ >>.gitignore");
+    for tool in ["make", "ninja", "npm run", "pnpm run", "yarn run"] {
+        world.prepare("mkdir gen; echo x >gen/table.c; sleep 0.05");
+        let offline = "export npm_config_update_notifier=false YARN_DISABLE_SELF_UPDATE_CHECK=true";
+        world.runs(&format!("{offline}; {tool} gen && test ! -e gen"));
+        let output = world.shell(&format!("{offline}; {tool} data"));
+        assert!((output.out() + &output.err()).contains("askfirst: refused") && world.has("data"), "{tool}");
+    }
+}
