@@ -87,6 +87,7 @@ fn judge(options: &Changes) -> Outcome {
         Flaw::Yaml(failure) => format!("Invalid YAML in {}: {}", file.display(), cause(failure)),
         Flaw::Config(failure) => format!("Invalid gate config at {}: {}", file.display(), cause(failure)),
     })?;
+    gate.warnings.iter().for_each(|warning| eprintln!("{}", escape(warning)));
     let decision = gate.check(action, &paths);
     if options.format.json {
         println!("{}", crate::text::escape_json(&serde_json::to_string_pretty(&decision)?));

@@ -74,7 +74,10 @@ pub fn doctor() -> Outcome {
     }
     let policy = Layers::here().policy();
     match &policy {
-        Ok(policy) => policy.ignored.iter().for_each(|note| println!("{} {}", style.warn("note:"), safe(note))),
+        Ok(policy) => {
+            let idle = super::rules::idle_entries(policy).unwrap_or_else(|failure| vec![failure.to_string()]);
+            policy.ignored.iter().chain(&idle).for_each(|note| println!("{} {}", style.warn("note:"), safe(note)));
+        }
         Err(failure) => println!("{} {}", style.bad("broken policy:"), safe(failure)),
     }
     match state::writable() {

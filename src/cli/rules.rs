@@ -64,7 +64,7 @@ pub fn rules(command: Rules) -> Outcome {
                 if format.json { as_json((layer, rule))? } else { show(policy, layer, rule) }
             }
         }
-        Rules::Test => return Ok(test(policy)),
+        Rules::Test => return test(policy),
     }
     Ok(0)
 }
@@ -137,7 +137,16 @@ fn faults(rule: &Rule, class: Class, is_builtin: bool) -> Vec<String> {
     missed.chain(caught).chain(route.map(|route| format!("its safer route `{route}` is stopped too"))).collect()
 }
 
-fn test(policy: &Policy) -> u8 {
+/// The entries of the policy files and of gate.yaml that can never have an effect.
+pub fn idle_entries(policy: &Policy) -> crate::failure::Result<Vec<String>> {
+    let mut idle = policy.idle_entries();
+    if let Some(root) = places::Places::here().cwd.as_deref().and_then(places::work_tree) {
+        idle.extend(crate::policy::judge::gates(root, None)?.into_iter().flat_map(|gate| gate.warnings));
+    }
+    Ok(idle)
+}
+
+fn test(policy: &Policy) -> Outcome {
     let today = Time::now().to_string()[..10].to_owned();
     let (mut examples, mut problems, mut skipped) = (0, 0, 0);
     for (layer, rule) in policy.all_rules() {
@@ -158,13 +167,17 @@ fn test(policy: &Policy) -> u8 {
         (skipped, problems) = (skipped + usize::from(needs_state), problems + found.len());
         examples += if needs_state { 0 } else { rule.examples.matches.len() + rule.examples.passes.len() };
     }
+    for entry in idle_entries(policy)? {
+        println!("{}", escape(&entry));
+        problems += 1;
+    }
     policy.ignored.iter().for_each(|note| println!("note: {}", escape(note)));
     println!(
         "{}, {}. Not run: {skipped} built-in rules whose examples need a prepared repository.",
         count(examples, "example"),
         count(problems, "problem")
     );
-    u8::from(problems > 0)
+    Ok(u8::from(problems > 0))
 }
 
 pub fn trust(revoke: bool) -> Outcome {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::minimatch::Minimatch;
 use crate::failure::{Failure, Result};
-use crate::text::yaml;
+use crate::text::{plain_spaces, yaml};
 
 pub const FILE: &str = "gate.yaml";
 
@@ -49,6 +49,8 @@ pub struct Gate {
     denylist: Vec<Minimatch>,
     most_files: Option<f64>,
     allowlist: Vec<Minimatch>,
+    /// What looks like a mistake, though loop-gate takes it.
+    pub warnings: Vec<String>,
 }
 
 pub enum Flaw {
@@ -56,9 +58,36 @@ pub enum Flaw {
     Config(Failure),
 }
 
+const KEYS: [&str; 4] = ["version", "denylist", "maxFiles", "autoMergeAllowlist"];
+
+/// The keys that are near one of ours, and the globs that no path from git can match.
+fn warnings(file: &serde_json::Value) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let is_near = |key: &str, known: &str| strsim::levenshtein(&key.to_lowercase(), &known.to_lowercase()) <= 2;
+    for key in file.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !KEYS.contains(&key.as_str()))
+    {
+        if let Some(known) = KEYS.iter().find(|known| is_near(key, known)) {
+            warnings.push(format!("the key `{key}` is ignored; did you mean `{known}`?"));
+        }
+    }
+    let lists = [&file["denylist"], &file["autoMergeAllowlist"]].into_iter().filter_map(|list| list.as_array());
+    for glob in lists.flatten().filter_map(|glob| glob.as_str()) {
+        if glob.starts_with("./") || glob.starts_with('/') || glob.ends_with('/') {
+            warnings.push(format!("`{glob}` matches no file; write it like `secrets/**`"));
+        }
+    }
+    warnings
+}
+
+/// Whether `bytes` are meant for us. Other tools have a gate.yaml too.
+pub fn is_ours(bytes: &[u8]) -> bool {
+    let text = crate::text::decode(bytes).to_lowercase();
+    KEYS[1..].iter().any(|key| text.contains(&key.to_lowercase()))
+}
+
 impl Gate {
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Flaw> {
-        yaml::parse::<serde_json::Value>(path, bytes).map_err(Flaw::Yaml)?;
+        let whole = yaml::parse::<serde_json::Value>(path, bytes).map_err(Flaw::Yaml)?;
         let fields: Fields = yaml::parse(path, bytes).map_err(Flaw::Config)?;
         let flaw = |key: &str, cause: &str| {
             let line = crate::text::decode(bytes).lines().position(|line| line.trim_start().starts_with(key));
@@ -73,6 +102,7 @@ impl Gate {
             return Err(flaw("version", "the number 1"));
         }
         Ok(Self {
+            warnings: warnings(&whole).iter().map(|warning| format!("{}: {warning}", path.display())).collect(),
             denylist: globs("denylist", &fields.denylist)?,
             most_files: fields
                 .max_files
@@ -83,7 +113,7 @@ impl Gate {
     }
 
     pub fn denies(&self, path: &str) -> bool {
-        let path = normalise(path);
+        let path = plain_spaces(&normalise(path));
         self.denylist.iter().any(|glob| glob.matches(&path))
     }
 
@@ -97,7 +127,8 @@ impl Gate {
         let those = |keep: &dyn Fn(&str) -> bool| paths.iter().filter(|path| keep(path)).cloned().collect::<Vec<_>>();
         let denied = those(&|path| self.denies(path));
         let unlisted = those(&|path| {
-            action == Action::AutoMerge && !self.allowlist.iter().any(|glob| glob.matches(&normalise(path)))
+            action == Action::AutoMerge
+                && !self.allowlist.iter().any(|glob| glob.matches(&plain_spaces(&normalise(path))))
         });
         if !denied.is_empty() {
             escalate(

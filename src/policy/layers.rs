@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::file::{self, Mode, PolicyFile};
 use super::rule::programs;
-use super::{Layer, Policy, trust};
+use super::{Layer, Policy, idle, trust};
 use crate::call::Arg;
 use crate::facts::{files, own, places};
 use crate::failure::{Failure, Result};
 use crate::text::units::Span;
-use crate::text::{decode, matches};
+use crate::text::{decode, decode_exactly, matches};
 
 pub const PROJECT_FILE: &str = ".askfirst.toml";
 pub const STRICT: &str = "ASKFIRST_STRICT";
@@ -55,6 +55,11 @@ impl Source {
             .and_then(|mut file| file.read_to_end(&mut bytes))
             .map_err(|error| Failure::unreadable(path, &error))?;
         Ok(Some(Self::new(layer, path, bytes)))
+    }
+
+    /// A no-break space in a string stays one, unless the file also has some where TOML wants a space.
+    fn parse(&self) -> Result<PolicyFile> {
+        file::parse(&self.path, &decode_exactly(&self.bytes)).or_else(|_| file::parse(&self.path, &self.text))
     }
 
     fn strict() -> Self {
@@ -167,7 +172,9 @@ fn combine(sources: &[Source]) -> Result<Policy> {
     let (mut policy, mut is_locked, mut is_strict) = (Policy::default(), false, std::env::var_os(STRICT).is_some());
     let mut references = Vec::new();
     for source in sources {
-        let file = file::parse(&source.path, &source.text)?;
+        let file = source.parse()?;
+        let idle = idle::entries(&file, source.layer);
+        policy.idle.extend(idle.iter().map(|entry| format!("{}: {entry}", source.path.display())));
         let retired = file.retire.iter().filter_map(|retire| retire.get_ref().rule.as_ref());
         references.extend(file.raise.iter().map(|raise| &raise.rule).chain(retired).map(|id| (source, id.clone())));
         let is_named = |tool: &str| {
@@ -233,15 +240,16 @@ fn add(policy: &mut Policy, source: &Source, file: PolicyFile, barred: Option<&s
     policy.raised.extend(file.raise.into_iter().map(|raise| (layer, raise)));
     policy.content.extend(file.content.into_iter().map(|content| (layer, content)));
     policy.protected.add(facts.protected);
-    policy.protected_branches.extend(facts.protected_branches);
+    let branches = facts.protected_branches.iter().map(|name| name.trim_start_matches("refs/heads/").to_owned());
+    policy.protected_branches.extend(branches);
     // How a program is read decides whether an earlier layer's rules about it apply.
     let is_theirs = |name: &str| {
         policy.rules.iter().any(|(other, rule)| {
             *other < layer && rule.command.iter().any(|command| programs(command).any(|program| program == name))
         })
     };
-    let tools: Vec<_> =
-        file.tool.into_iter().filter(|tool| barred.is_none() || !programs(&tool.name).any(is_theirs)).collect();
+    let (tools, barred_tools): (Vec<_>, Vec<_>) =
+        file.tool.into_iter().partition(|tool| barred.is_none() || !programs(&tool.name).any(is_theirs));
     policy.tools.extend(tools);
 
     let mut ignore =
@@ -251,7 +259,8 @@ fn add(policy: &mut Policy, source: &Source, file: PolicyFile, barred: Option<&s
         (Layer::Project, _) => ignore("notify", "only the system's or the user's policy may name a command to run"),
         (_, notify) => policy.notify = notify,
     }
-    if (barred.is_none() || layer != Layer::Project) && (unattended.mode.is_some() || unattended.wait.is_some()) {
+    let sets_waiting = unattended.mode.is_some() || unattended.wait.is_some();
+    if sets_waiting && (barred.is_none() || layer != Layer::Project) {
         policy.wait = (unattended.mode != Some(Mode::Refuse)).then(|| unattended.wait.unwrap_or(Span::minutes(10)));
     }
     if let Some(why) = barred {
@@ -262,6 +271,8 @@ fn add(policy: &mut Policy, source: &Source, file: PolicyFile, barred: Option<&s
             ("facts.read_only_posts", facts.read_only_posts.len()),
             ("limits", usize::from(file.limits.is_some())),
             ("retire", file.retire.len()),
+            ("tool", barred_tools.len()),
+            ("unattended", usize::from(sets_waiting && layer == Layer::Project)),
         ];
         return loosening.iter().filter(|entry| entry.1 > 0).for_each(|entry| ignore(entry.0, why));
     }

@@ -4,6 +4,7 @@ pub mod builtin;
 pub mod file;
 pub mod finding;
 pub mod gate;
+mod idle;
 pub mod judge;
 pub mod layers;
 mod minimatch;
@@ -90,6 +91,8 @@ pub struct Policy {
     pub notify: Vec<String>,
     /// What was left out, and why.
     pub ignored: Vec<String>,
+    /// The entries that can never have an effect, and why.
+    idle: Vec<String>,
 }
 
 impl Policy {
@@ -111,6 +114,11 @@ impl Policy {
         // askfirst's own files stay guarded when the tool that would remove them is not.
         let names_tool = |retire: &Retire| retire.tool.as_deref() == Some(program) && !rule.id.starts_with("askfirst.");
         self.retired.iter().find(|(_, retire)| names_rule(retire) || names_tool(retire))
+    }
+
+    /// The entries that can never have an effect, each with the reason.
+    pub fn idle_entries(&self) -> Vec<String> {
+        [self.idle.clone(), idle::lowering(self)].concat()
     }
 
     pub fn all_rules(&self) -> impl Iterator<Item = (Layer, &Rule)> {

@@ -7,6 +7,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use serde::Deserialize;
 
 use crate::facts::places;
+use crate::text::{NO_BREAK_SPACE, plain_spaces};
 
 /// Absolute, under `~/`, or relative to the project. Without a slash it matches a name at any depth.
 #[derive(Deserialize)]
@@ -15,13 +16,42 @@ pub struct Pattern {
     glob: Glob,
     /// What a file needs in its path to have a chance, which saves compiling the glob for most.
     hint: String,
+    /// As the user wrote it.
+    text: String,
+}
+
+impl Pattern {
+    /// Why it cannot mean what it was written to mean, if it cannot.
+    pub fn flaw(&self) -> Option<String> {
+        let text = self.text.as_str();
+        let cause = match text.as_bytes() {
+            [] => "it is empty",
+            [b'$', b'{' | b'A'..=b'Z', ..] => "of all variables only $HOME is expanded",
+            [b'~', next, ..] if next.is_ascii_alphabetic() && text.contains('/') => "only ~/ is expanded",
+            [b'!', ..] => "a pattern cannot be negated",
+            _ if !text.starts_with(['/', '~']) && text.split('/').any(|name| name == "..") => {
+                "a relative pattern cannot leave the project"
+            }
+            _ if text.split('\\').skip(1).any(|after| after.starts_with(char::is_alphanumeric)) => {
+                "folders are separated by /"
+            }
+            _ => return None,
+        };
+        Some(format!("`{text}` matches nothing: {cause}"))
+    }
 }
 
 impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let text = text.trim().trim_end_matches('/');
+        let mut text = plain_spaces(text.trim().trim_end_matches('/'));
+        for variable in ["$HOME", "${HOME}"] {
+            if let Some(inside) = text.strip_prefix(variable).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+                text = format!("~{inside}");
+            }
+        }
+        let text = text.as_str();
         let (fixed, rest) = text.split_at(
             text.find(['*', '?', '[', '{', '\\']).map_or(text.len(), |wild| text[..wild].rfind('/').unwrap_or(0)),
         );
@@ -30,7 +60,7 @@ impl TryFrom<String> for Pattern {
             None => fixed.starts_with('/').then(|| fixed.into()),
         };
         let spelled = match base {
-            Some(base) => globset::escape(&places::physical(&base).to_string_lossy()) + rest,
+            Some(base) => globset::escape(&plain_spaces(&places::physical(&base).to_string_lossy())) + rest,
             None if text.contains('/') => text.trim_start_matches("./").into(),
             None => format!("**/{text}"),
         };
@@ -40,7 +70,7 @@ impl TryFrom<String> for Pattern {
             .map_err(|error| format!("bad glob `{text}`: {}", error.kind()))?;
         let plain = spelled.split(['[', '{', '\\']).next().unwrap_or_default();
         let hint = plain.split(['*', '?', '/']).max_by_key(|piece| piece.len()).unwrap_or_default().into();
-        Ok(Self { glob, hint })
+        Ok(Self { glob, hint, text: text.into() })
     }
 }
 
@@ -62,12 +92,20 @@ impl PathSet {
         self.patterns.extend(patterns);
     }
 
+    pub fn patterns(&self) -> &[Pattern] {
+        &self.patterns
+    }
+
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
 
     /// Whether `path`, or a folder that it lies in, matches. Folders above `project` have no say in relative globs.
     pub fn covers(&self, path: &Path, project: Option<&Path>) -> bool {
+        let respell = |path: &Path| PathBuf::from(plain_spaces(&path.to_string_lossy()));
+        if path.to_str().is_some_and(|text| text.contains(NO_BREAK_SPACE)) {
+            return self.covers(&respell(path), project.map(respell).as_deref());
+        }
         if !self
             .patterns
             .iter()

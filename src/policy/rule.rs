@@ -229,10 +229,12 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D
         One(String),
         Many(Vec<String>),
     }
-    Ok(match Either::deserialize(input)? {
+    let texts = match Either::deserialize(input)? {
         Either::One(one) => vec![one],
         Either::Many(many) => many,
-    })
+    };
+    // Between the words of a command, a no-break space was pasted by mistake.
+    Ok(texts.iter().map(|text| text.replace('\u{a0}', " ")).collect())
 }
 
 fn date<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {

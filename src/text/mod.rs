@@ -122,8 +122,21 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A file that a user wrote, without the marks that editors add: byte order marks, UTF-16 and CRLF.
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// `text` with an ordinary space for each no-break space. People paste one for the other, and cannot see which.
+pub fn plain_spaces(text: &str) -> String {
+    text.replace(NO_BREAK_SPACE, " ")
+}
+
+/// A file that a user wrote, without the marks that editors add, and with [`plain_spaces`].
 pub fn decode(bytes: &[u8]) -> String {
+    let text = decode_exactly(bytes);
+    if text.is_ascii() { text } else { plain_spaces(&text) }
+}
+
+/// A file that a user wrote, without the marks that editors add: byte order marks, UTF-16 and CRLF.
+pub fn decode_exactly(bytes: &[u8]) -> String {
     let wide = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&bytes[2..].as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
@@ -133,10 +146,10 @@ pub fn decode(bytes: &[u8]) -> String {
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
     let text = text.trim_start_matches('\u{feff}');
-    if text.is_ascii() && !text.contains('\r') {
+    if !text.contains('\r') {
         return text.into();
     }
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ")
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -102,6 +102,11 @@ pub fn knows(program: &str) -> bool {
     reader(program).is_some() || builtin::names(program)
 }
 
+/// Whether askfirst itself says how `program` reads its arguments.
+pub fn has_description(program: &str) -> bool {
+    reader(program).is_some() || declared::tool(program).is_some()
+}
+
 /// `described` is how a policy says that the program reads its arguments, if one does.
 pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) -> Result<Reading> {
     if let Some(reader) = reader(call.program()) {

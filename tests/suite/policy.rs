@@ -45,6 +45,9 @@ fn facts_limits_raises_and_retirements_change_verdicts() {
         ("facts.protected = ['app']", "rm -rf build", "allow", "ask"),
         ("facts.protected = ['docs']", "git rm -r docs", "allow", "ask"),
         ("retire = [{ rule = 'rm.tree', reason = 'r' }]\nlimits.snapshot_size = '1B'", "rm -rf data", "ask", "ask"),
+        ("facts.protected = ['$HOME/project/docs']", "rm -r docs", "allow", "ask"),
+        ("facts.our_hosts = ['https://Hooks.Example.invalid/']", POST, "ask", "allow"),
+        ("facts.protected_branches = ['refs/heads/topic']", "git push", "allow", "ask"),
         ("facts.protected_branches = ['top*']", "git push", "allow", "ask"),
         ("facts.local_contexts = ['tunnel']", "kubectl --context tunnel delete pod a", "ask", "allow"),
         ("facts.local_contexts = ['prod']", "kubectl delete pod a", "ask", "ask"),
@@ -108,6 +111,44 @@ fn a_mistake_gives_file_line_and_cause_and_spares_reads() {
         assert!(message.contains(cause), "{message}");
         world.runs("git status && curl https://example.invalid");
     }
+}
+
+#[test]
+fn an_entry_that_can_have_no_effect_is_reported() {
+    let world = World::new("");
+    for (text, said) in [
+        ("facts.protected = ['$DATA/raw']", "only $HOME"),
+        ("facts.protected = ['../shared']", "cannot leave"),
+        ("facts.disposable = ['gen\\out']", "separated by /"),
+        ("content = [{ paths = ['!docs/**'], pattern = 'x', message = 'm' }]", "cannot be negated"),
+        ("facts.protected_branches = ['origin/develop']", "without the remote"),
+        ("facts.our_hosts = ['api-?.example.invalid']", "only * stands"),
+        ("tool = [{ name = 'git', options = '-x=' }]", "its own description"),
+        ("raise = [{ rule = 'rm.tree', class = 'auto' }]", "cannot lower"),
+        ("locked = true", "only the system's"),
+    ] {
+        world.policy(text);
+        let output = world.shell("askfirst rules test");
+        assert!(output.code() == 1 && output.out().contains(said), "{text}: {}", output.out());
+        world.runs("rm -f README.md");
+    }
+    world.policy("");
+    world.write("gate.yaml", "version: 1\ndenylist: [./secrets/**]\nmaxfiles: 1\nowner: platform");
+    let warnings = world.shell("askfirst changes --action commit --paths a,b").err();
+    assert!(warnings.lines().count() == 2 && warnings.contains("did you mean `maxFiles`"), "{warnings}");
+    assert_eq!(world.shell("askfirst rules test").code(), 1);
+}
+
+#[test]
+fn a_no_break_space_in_a_policy_means_what_it_looks_like() {
+    let world = World::new("mkdir 'My\u{a0}Docs'; echo a >'My\u{a0}Docs/a'; git add .; git commit -qm Docs");
+    for text in ["facts.protected = ['My\u{a0}Docs/**']", "facts.protected\u{a0}= ['My\u{a0}Docs/**']"] {
+        world.policy(text);
+        assert_eq!(world.check("rm -r My*")["verdict"], "ask");
+    }
+    world.policy("content = [{ paths = ['*'], pattern = '\u{a0}', message = 'No no-break spaces' }]");
+    world.runs("echo 'a b' >README.md; git commit -qam Plain");
+    world.refuses("echo 'a\u{a0}b' >README.md; git commit -qam Unbroken");
 }
 
 /// The table holds what the npm package @cobusgreyling/loop-gate 1.0.0 answered for generated globs and paths.

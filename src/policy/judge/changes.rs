@@ -18,14 +18,11 @@ use crate::text::shorten;
 use crate::tools::git::Commit;
 
 /// The working and the committed gate.yaml of the work tree at `root`. Both apply, so editing it loosens nothing.
-fn gates(root: &Path, repo: Option<&Repo>) -> Result<Vec<Gate>> {
+pub fn gates(root: &Path, repo: Option<&Repo>) -> Result<Vec<Gate>> {
     let path = root.join(gate::FILE);
     let (working, committed) =
         (input::settings_file(&path)?, repo.map(|repo| repo.committed("HEAD", gate::FILE)).transpose()?.flatten());
-    // Other tools have a gate.yaml too.
-    let is_ours = |bytes: &&Vec<u8>| {
-        ["denylist", "maxFiles", "autoMergeAllowlist"].iter().any(|key| crate::text::decode(bytes).contains(key))
-    };
+    let is_ours = |bytes: &&Vec<u8>| gate::is_ours(bytes);
     let committed = committed.filter(|bytes| Some(bytes) != working.as_ref());
     // A committed copy that is broken could never be repaired if it refused every commit.
     let committed = committed.iter().filter(is_ours).filter_map(|bytes| Gate::parse(&path, bytes).ok()).map(Ok);

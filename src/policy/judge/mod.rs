@@ -29,6 +29,7 @@ use crate::facts::places::{self, Places};
 use crate::failure::{Failure, Result};
 use crate::shell::{self, Budget, Script, Step};
 use crate::tools::{self, Effect};
+pub use changes::gates;
 pub use downloads::downloads_fed_to_shell;
 use earlier::Earlier;
 pub use writes::Edit;

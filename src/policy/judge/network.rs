@@ -16,19 +16,20 @@ impl Scene<'_> {
     pub(super) fn request(&mut self, request: &Request) -> Result<()> {
         let (policy, address) = (self.policy()?, &request.address);
         let host = if matches!(request.peer, Peer::Redirected(_)) { "" } else { address.host.as_str() };
-        let is_listed = |pattern: &String| {
+        let is_listed = |pattern: &String, is_whole_host: bool| {
             let pattern = pattern.split_once("://").map_or(pattern.as_str(), |parts| parts.1);
             let (hosts, paths) = pattern.split_at(pattern.find('/').unwrap_or(pattern.len()));
+            let (hosts, paths) = (&hosts.to_lowercase(), if paths == "/" && is_whole_host { "" } else { paths });
             let path = crate::policy::gate::normalise(address.path.split(['?', '#']).next().unwrap_or_default());
             (matches(hosts, host) || matches(hosts, format!("{host}:{}", address.port)))
                 && (paths.is_empty() || matches(paths, path))
         };
         let is_known = !host.is_empty() && !host.contains('\0');
-        if is_known && request.method == "POST" && policy.read_only_posts.iter().any(is_listed) {
+        if is_known && request.method == "POST" && policy.read_only_posts.iter().any(|entry| is_listed(entry, false)) {
             return Ok(());
         }
         let is_ours = (request.peer == Peer::Loopback && !self.context.remote)
-            || (is_known && policy.our_hosts.iter().any(is_listed));
+            || (is_known && policy.our_hosts.iter().any(|entry| is_listed(entry, true)));
         let mut finding = Finding::from(if is_ours { Id::CurlLocalWrite } else { Id::CurlWrite }).about(&request.url);
         finding.names.push(format!("{} {}", request.method, request.url));
         finding.target = match &request.peer {
