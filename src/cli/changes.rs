@@ -1,6 +1,7 @@
 //! `askfirst changes`, with loop-gate's output, messages and exit codes.
 
-use std::path::PathBuf;
+use std::error::Error;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
@@ -10,94 +11,119 @@ use crate::call::{Context, Input};
 use crate::facts::git::Repo;
 use crate::facts::places;
 use crate::failure::Failure;
-use crate::policy::gate::{self, Action, Flaw, Gate};
+use crate::policy::gate::{self, Action, Decision, Flaw, Gate};
 use crate::policy::name_of;
-use crate::text::escape;
+use crate::text::{escape, escape_json};
 use crate::tools::git::At;
 
 const ESCALATE: u8 = 2;
 
-pub fn changes(options: &Changes) -> Outcome {
-    judge(options).or_else(|error| {
-        eprintln!("{}", escape(&error.to_string()));
-        Ok(1)
-    })
+/// A change, as git knows it.
+struct InGit {
+    repo: Repo,
+    paths: Vec<String>,
+    /// The commit that the change is made to.
+    base: String,
 }
 
-fn from_git(range: Option<&str>) -> Result<(PathBuf, Vec<String>), Box<dyn std::error::Error>> {
-    let repo = Repo::at(&At { context: Context::here(Input::Nothing), options: Vec::new() })?
-        .ok_or("--staged and --range need a git repository.")?;
-    let commit = |name: &str| {
-        repo.commit(&(if name.is_empty() { "HEAD" } else { name }).into())?
-            .ok_or_else(|| Box::<dyn std::error::Error>::from(format!("Unknown commit in --range: {name}.")))
-    };
-    let paths = match range.map(|range| range.split_once("..").ok_or("--range takes A..B or A...B.")).transpose()? {
-        None => repo.listed("diff-index", ["--cached", &repo.base()?, "--"])?,
-        Some((from, to)) => {
-            let (start, end) = (commit(from)?, commit(to.trim_start_matches('.'))?);
-            let start = if to.starts_with('.') { repo.merge_base(&start, &end)?.unwrap_or(start) } else { start };
-            repo.listed("diff-tree", [&*start, &end])?
+pub fn changes(options: &Changes) -> Outcome {
+    let decision = match decide(options) {
+        Ok(decision) => decision,
+        Err(error) => {
+            eprintln!("{}", escape(&error.to_string()));
+            return Ok(1);
         }
     };
-    Ok((repo.root.clone(), paths.iter().map(|path| repo.relative(path).to_string_lossy().into()).collect()))
+    if options.format.json {
+        println!("{}", escape_json(&serde_json::to_string_pretty(&decision)?));
+    } else {
+        let verdict = if decision.allowed { "ALLOWED" } else { "ESCALATE" };
+        println!("{verdict} [{}] — {}", name_of(&decision.trigger), escape(&decision.reason));
+    }
+    Ok(if decision.allowed { 0 } else { ESCALATE })
 }
 
-fn judge(options: &Changes) -> Outcome {
+fn decide(options: &Changes) -> Result<Decision, Box<dyn Error>> {
     let has_paths =
         options.paths.as_ref().is_some_and(|paths| !paths.is_empty()) || options.staged || options.range.is_some();
-    let action = options.action.as_ref().filter(|_| has_paths).ok_or("check requires --action and --paths.")?;
+    let (Some(action), true) = (&options.action, has_paths) else {
+        return Err("check requires --action and --paths.".into());
+    };
     let action = Action::from_str(action, false)
         .map_err(|_| format!("Invalid --action: {action}. Use one of: commit, merge, auto-merge."))?;
     let cwd = std::env::current_dir()?;
-    let (root, paths) = match &options.paths {
-        Some(list) => {
-            let inside = |path: &str| {
-                (path.starts_with('/') || path.starts_with("../"))
-                    .then(|| Some(places::entry(&cwd.join(path)).strip_prefix(&cwd).ok()?.to_str()?.to_owned()))
-                    .flatten()
-            };
-            let paths: Vec<String> = list
-                .split(',')
-                .map(str::trim)
-                .filter(|path| !path.is_empty())
-                .map(|path| inside(path).unwrap_or(path.into()))
-                .collect();
-            (
-                cwd.clone(),
-                Some(paths)
-                    .filter(|paths| !paths.is_empty())
-                    .ok_or("--paths must contain at least one non-empty path.")?,
-            )
-        }
-        None => from_git(options.range.as_deref())?,
+    if let Some(list) = &options.paths {
+        let (paths, file) = (listed_paths(list, &cwd)?, options.gate_file.clone().unwrap_or(gate::FILE.into()));
+        return Ok(working_gate(&file)?.ok_or_else(|| not_found(&file))?.check(action, &paths));
+    }
+    let change = from_git(options.range.as_deref())?;
+    let usual = if change.repo.root == cwd { gate::FILE.into() } else { change.repo.root.join(gate::FILE) };
+    let file = options.gate_file.clone().unwrap_or(usual);
+    // The change may edit or delete the file, so the base's version counts too.
+    let gates = [working_gate(&file)?, base_gate(&change, &cwd.join(&file))?];
+    let decisions = gates.iter().flatten().map(|gate| gate.check(action, &change.paths));
+    Ok(decisions.min_by_key(|decision| decision.allowed).ok_or_else(|| not_found(&file))?)
+}
+
+fn not_found(file: &Path) -> String {
+    format!("Gate config not found: {}. Create it, or name one with --gate-file.", file.display())
+}
+
+/// The paths of `--paths`. One that leads back into `cwd` from outside is made relative to it.
+fn listed_paths(list: &str, cwd: &Path) -> Result<Vec<String>, &'static str> {
+    let mut paths = Vec::new();
+    for path in list.split(',').map(str::trim).filter(|path| !path.is_empty()) {
+        let resolved: Option<PathBuf> =
+            (path.starts_with('/') || path.starts_with("../")).then(|| places::entry(&cwd.join(path)));
+        let inside = resolved.as_ref().and_then(|resolved| resolved.strip_prefix(cwd).ok()?.to_str());
+        paths.push(inside.unwrap_or(path).to_owned());
+    }
+    if paths.is_empty() { Err("--paths must contain at least one non-empty path.") } else { Ok(paths) }
+}
+
+/// The change in `range`, or else the one that is staged.
+fn from_git(range: Option<&str>) -> Result<InGit, Box<dyn Error>> {
+    let repo = Repo::at(&At { context: Context::here(Input::Nothing), options: Vec::new() })?
+        .ok_or("--staged and --range need a git repository.")?;
+    let commit = |name: &str| -> Result<String, Box<dyn Error>> {
+        let found = repo.commit(&(if name.is_empty() { "HEAD" } else { name }).into())?;
+        Ok(found.ok_or_else(|| format!("Unknown commit in --range: {name}."))?)
     };
-    let file = options
-        .gate_file
-        .clone()
-        .unwrap_or_else(|| if root == cwd { gate::FILE.into() } else { root.join(gate::FILE) });
-    let bytes = std::fs::read(&file)
-        .map_err(|_| format!("Gate config not found: {}. Create it, or name one with --gate-file.", file.display()))?;
+    let (base, paths) = match range {
+        None => (repo.base()?, repo.listed("diff-index", ["--cached", &repo.base()?, "--"])?),
+        Some(range) => {
+            let (from, to) = range.split_once("..").ok_or("--range takes A..B or A...B.")?;
+            let (base, end) = (commit(from)?, commit(to.trim_start_matches('.'))?);
+            let fork = if to.starts_with('.') { repo.merge_base(&base, &end)? } else { None };
+            let paths = repo.listed("diff-tree", [fork.as_deref().unwrap_or(&base), &end])?;
+            (base, paths)
+        }
+    };
+    let paths = paths.iter().map(|path| repo.relative(path).to_string_lossy().into()).collect();
+    Ok(InGit { repo, paths, base })
+}
+
+/// The gate that the base of `change` has at `file`. A broken one is left out, or it could never be repaired.
+fn base_gate(change: &InGit, file: &Path) -> Result<Option<Gate>, Failure> {
+    let file = places::entry(file);
+    let Ok(name) = file.strip_prefix(&change.repo.root) else { return Ok(None) };
+    let bytes = change.repo.committed(&change.base, &name.to_string_lossy())?;
+    Ok(bytes.and_then(|bytes| Gate::parse(&file, &bytes).ok()))
+}
+
+fn working_gate(file: &Path) -> Result<Option<Gate>, String> {
+    let Ok(bytes) = std::fs::read(file) else { return Ok(None) };
     let cause = |failure: Failure| match failure {
-        Failure::Config { file: place, cause } => place
-            .strip_prefix(&format!("{}:", file.display()))
-            .map_or(cause.clone(), |line| format!("line {line}: {cause}")),
+        Failure::Config { file: place, cause } => match place.strip_prefix(&format!("{}:", file.display())) {
+            Some(line) => format!("line {line}: {cause}"),
+            None => cause,
+        },
         other => other.to_string(),
     };
-    let gate = Gate::parse(&file, &bytes).map_err(|flaw| match flaw {
+    let gate = Gate::parse(file, &bytes).map_err(|flaw| match flaw {
         Flaw::Yaml(failure) => format!("Invalid YAML in {}: {}", file.display(), cause(failure)),
         Flaw::Config(failure) => format!("Invalid gate config at {}: {}", file.display(), cause(failure)),
     })?;
     gate.warnings.iter().for_each(|warning| eprintln!("{}", escape(warning)));
-    let decision = gate.check(action, &paths);
-    if options.format.json {
-        println!("{}", crate::text::escape_json(&serde_json::to_string_pretty(&decision)?));
-    } else {
-        println!(
-            "{} [{}] — {}",
-            if decision.allowed { "ALLOWED" } else { "ESCALATE" },
-            name_of(&decision.trigger),
-            escape(&decision.reason)
-        );
-    }
-    Ok(if decision.allowed { 0 } else { ESCALATE })
+    Ok(Some(gate))
 }
