@@ -11,7 +11,7 @@ use crate::facts::places::Places;
 use crate::failure::{self, Failure};
 use crate::policy::finding::{Finding, Loss, Part, Preview};
 use crate::policy::judge::{Edit, Judge};
-use crate::policy::layers::Layers;
+use crate::policy::layers::{Committed, Layers};
 use crate::policy::rule::{Class, Reach};
 use crate::shell::Script;
 use crate::text::mask::mask;
@@ -125,7 +125,7 @@ impl<'a> Case<'a> {
         });
         let mut case = Self {
             subject,
-            layers: judge.layers(subject.context()),
+            layers: judge.layers(subject.context(), Committed::Never),
             parts: judge.parts,
             failure: outcome.err(),
             obstacle,

@@ -229,7 +229,7 @@ fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
         crate::sys::process::give_way();
     }
     // One project's policy does not get to say how long another's snapshots last.
-    let limits = Layers::with_project(Vec::new()).policy()?.limits;
+    let limits = Layers::without_project().policy()?.limits;
     let pruned =
         retention::prune(&if all || !ids.is_empty() { Choice::These(&chosen) } else { Choice::Beyond(&limits) })?;
     crate::approval::sweep()?;

@@ -49,6 +49,11 @@ pub fn is_file(path: &Path) -> bool {
         || (extension == b"lock" && path.iter().any(|part| part == ".git"))
 }
 
+/// Whether the name alone makes a file or a folder disposable.
+pub fn is_by_name(path: &Path) -> bool {
+    is_file(path) || listed(CACHES, name(path))
+}
+
 pub fn is_secret(path: &Path) -> bool {
     let in_key_folder = || {
         path.iter().any(|part| part == ".gnupg")

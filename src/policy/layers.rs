@@ -9,7 +9,7 @@ use super::file::{self, Mode, PolicyFile};
 use super::rule::programs;
 use super::{Layer, Policy, idle, trust};
 use crate::call::Arg;
-use crate::facts::{files, own, places};
+use crate::facts::{files, git, own, places};
 use crate::failure::{Failure, Result};
 use crate::text::units::Span;
 use crate::text::{decode, decode_exactly, matches};
@@ -24,6 +24,17 @@ pub struct Source {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
     text: String,
+    /// It is the project's file as HEAD has it, where that differs from the one in the work tree.
+    is_committed: bool,
+}
+
+/// How hard to look for the committed version of a project's file, which takes a process.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Committed {
+    Never,
+    /// Only if the work tree or the index has the file.
+    IfLikely,
+    Always,
 }
 
 #[derive(Default)]
@@ -36,7 +47,7 @@ pub struct Layers {
 
 impl Source {
     fn new(layer: Layer, path: &Path, bytes: Vec<u8>) -> Self {
-        Self { layer, path: path.into(), text: decode(&bytes), bytes }
+        Self { layer, path: path.into(), text: decode(&bytes), bytes, is_committed: false }
     }
 
     fn read(layer: Layer, path: &Path) -> Result<Option<Self>> {
@@ -78,25 +89,64 @@ pub fn project_files(dir: Option<&Path>) -> Vec<PathBuf> {
 
 impl Layers {
     /// The layers that apply in `dir`. They live as long as the process, which is short.
-    pub fn find(dir: Option<&Path>) -> &'static Self {
-        Self::with_project(project_files(dir))
-    }
-
-    pub fn with_project(files: Vec<PathBuf>) -> &'static Self {
-        let fixed = [(Layer::System, Some(own::SYSTEM_POLICY.into())), (Layer::User, own::user_policy())];
-        let paths = fixed.into_iter().filter_map(|(layer, path)| Some((layer, path?)));
-        let mut layers = Self::default();
-        for (layer, path) in paths.chain(files.into_iter().map(|path| (Layer::Project, path))) {
-            match Source::read(layer, &path) {
-                Ok(source) => layers.sources.extend(source),
-                Err(failure) => layers.unreadable = Some(failure),
+    pub fn find(dir: Option<&Path>, committed: Committed) -> &'static Self {
+        let files = project_files(dir);
+        let mut layers = Self::read(&files);
+        for path in &files {
+            if let Err(failure) = layers.add_committed(path, committed) {
+                layers.unreadable = Some(failure);
             }
         }
         Box::leak(Box::new(layers))
     }
 
+    /// The system's and the user's layers alone.
+    pub fn without_project() -> Self {
+        Self::read(&[])
+    }
+
+    /// Adds the project's file at `path` as HEAD has it, so that editing or deleting the file loosens nothing.
+    fn add_committed(&mut self, path: &Path, when: Committed) -> Result<()> {
+        let working = self.sources.iter().find(|source| source.path == path);
+        let root = path.parent().unwrap_or(path);
+        let is_wanted = match when {
+            Committed::Never => false,
+            Committed::IfLikely => working.is_some() || git::may_track_dot_file(root, PROJECT_FILE),
+            Committed::Always => true,
+        };
+        if !is_wanted || !places::is_work_tree(root) {
+            return Ok(());
+        }
+        if working.is_some_and(|source| trust::is_trusted(&places::entry(path), &source.bytes)) {
+            return Ok(());
+        }
+        let Some(bytes) = git::changes::committed_in(root, PROJECT_FILE)? else { return Ok(()) };
+        if working.is_some_and(|source| source.bytes == bytes) {
+            return Ok(());
+        }
+        self.sources.push(Source { is_committed: true, ..Source::new(Layer::Project, path, bytes) });
+        // A committed file that is broken could never be repaired if it refused every commit.
+        if combine(&self.sources).is_err() {
+            self.sources.pop();
+        }
+        Ok(())
+    }
+
+    fn read(files: &[PathBuf]) -> Self {
+        let fixed = [(Layer::System, Some(own::SYSTEM_POLICY.into())), (Layer::User, own::user_policy())];
+        let paths = fixed.into_iter().filter_map(|(layer, path)| Some((layer, path?)));
+        let mut layers = Self::default();
+        for (layer, path) in paths.chain(files.iter().map(|path| (Layer::Project, path.clone()))) {
+            match Source::read(layer, &path) {
+                Ok(source) => layers.sources.extend(source),
+                Err(failure) => layers.unreadable = Some(failure),
+            }
+        }
+        layers
+    }
+
     pub fn here() -> &'static Self {
-        Self::find(std::env::current_dir().ok().as_deref())
+        Self::find(std::env::current_dir().ok().as_deref(), Committed::Never)
     }
 
     pub fn policy(&self) -> Result<&Policy> {
@@ -199,6 +249,7 @@ fn combine(sources: &[Source]) -> Result<Policy> {
         }
         let barred = match source.layer {
             _ if is_locked => Some("the system policy is locked"),
+            _ if source.is_committed => Some("only the file in the work tree can loosen"),
             Layer::Project if !trust::is_trusted(&places::entry(&source.path), &source.bytes) => {
                 Some("nobody has run `askfirst trust` on this version")
             }
@@ -236,7 +287,12 @@ fn combine(sources: &[Source]) -> Result<Policy> {
 /// Adds one file. If it is `barred` from loosening, only what tightens counts.
 fn add(policy: &mut Policy, source: &Source, file: PolicyFile, barred: Option<&str>) {
     let (layer, facts, unattended) = (source.layer, file.facts, file.unattended);
-    policy.rules.extend(file.rule.into_iter().map(|rule| (layer, rule.into_inner())));
+    for rule in file.rule.into_iter().map(toml::Spanned::into_inner) {
+        // The two versions of a project's file mostly have the same rules, and each is to ask once.
+        if !(source.is_committed && policy.rules.iter().any(|(_, known)| *known == rule)) {
+            policy.rules.push((layer, rule));
+        }
+    }
     policy.raised.extend(file.raise.into_iter().map(|raise| (layer, raise)));
     policy.content.extend(file.content.into_iter().map(|content| (layer, content)));
     policy.protected.add(facts.protected);

@@ -39,7 +39,7 @@ pub enum Destroys {
     Extras,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: String,
@@ -82,7 +82,7 @@ pub struct Rule {
     pub examples: Examples,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Examples {
     /// For a built-in rule: commands that bring about the state which the examples assume.

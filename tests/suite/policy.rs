@@ -204,6 +204,47 @@ fn changes_has_loop_gates_output_and_takes_paths_from_git() {
 }
 
 #[test]
+fn a_change_cannot_loosen_the_gate_that_judges_it() {
+    for loosen in ["echo '{version: 1, denylist: []}' >gate.yaml", "rm gate.yaml"] {
+        let world = World::new(&format!("{GATE}; git checkout -qb change; {loosen}; mkdir secrets; echo k >secrets/k"));
+        world.prepare("git add -u; git add secrets");
+        assert_eq!(world.shell("askfirst changes --action commit --staged").code(), 2, "{loosen}");
+        world.prepare("git commit -qm Loosen");
+        for range in ["topic..change", "topic...change", "topic.. --gate-file ./gate.yaml"] {
+            assert_eq!(world.shell(&format!("askfirst changes --action merge --range {range}")).code(), 2, "{range}");
+        }
+    }
+}
+
+#[test]
+fn the_committed_project_file_counts_until_a_person_trusts_another() {
+    let base = World::new("");
+    base.write(
+        ".askfirst.toml",
+        "facts.protected = ['docs']\ncontent = [{ paths = ['src'], pattern = 'mock', message = 'No mocks' }]
+        rule = [{ id = 'deploy', command = 'deploy now', why = 'It deploys.' }]",
+    );
+    base.prepare("git add .askfirst.toml; git commit -qm Policy; echo mock >>src/lib.rs");
+    for loosen in
+        [": >.askfirst.toml", "rm .askfirst.toml", ": >.askfirst.toml; git add .askfirst.toml", "git rm .askfirst.toml"]
+    {
+        let world = base.copy();
+        world.prepare(loosen);
+        world.refuses("rm -r docs");
+        world.refuses("git commit -am Mock");
+        if loosen != "git rm .askfirst.toml" {
+            world.refuses("rm docs/guide.md");
+            assert_eq!(world.check("deploy now")["verdict"], "ask");
+        }
+    }
+    base.prepare("echo '# edited' >>.askfirst.toml");
+    assert_eq!(base.check("deploy now")["parts"][0]["findings"].as_array().unwrap().len(), 1);
+    base.prepare(": >.askfirst.toml");
+    base.agrees("askfirst trust");
+    base.runs("rm -r docs");
+}
+
+#[test]
 fn the_shim_enforces_both_copies_of_gate_yaml() {
     let base = World::new(&format!("mkdir secrets; echo 1 >secrets/k; git add secrets; {GATE}; echo 2 >secrets/k"));
     let side = "git checkout -qb side; git commit -qam Key; git checkout -q topic";

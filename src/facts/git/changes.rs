@@ -1,16 +1,32 @@
 //! The paths and lines that a commit or a merge brings.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::status::Listing;
-use super::{Repo, lines, records};
-use crate::call::Arg;
+use super::{LOCATION, NO_REPOSITORY, Repo, lines, probe, records};
+use crate::call::{Arg, Env};
 use crate::failure::Result;
+use crate::sys::lookup;
+use crate::sys::probe::Probe;
 use crate::text::unescape;
 use crate::tools::git::Commit;
 
 pub type Paths = BTreeSet<PathBuf>;
+
+fn read_blob(git: Probe, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
+    let git = git.args(["cat-file", "--batch=%(objecttype)"]).input(format!("{commit}:{name}\n"));
+    let answer = git.stdout_unless(&NO_REPOSITORY)?.unwrap_or_default();
+    Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
+}
+
+/// The bytes of the file `name` as HEAD has it in the work tree at `root`, by a single probe.
+pub fn committed_in(root: &Path, name: &str) -> Result<Option<Vec<u8>>> {
+    if lookup::real_tool("git").is_none() {
+        return Ok(None);
+    }
+    read_blob(probe(root, &[], &Env::default())?.without(LOCATION), "HEAD", name)
+}
 
 impl Repo {
     /// The paths that a diff command lists.
@@ -31,8 +47,7 @@ impl Repo {
 
     /// The bytes of the file at `name`, from the top of the work tree, as `commit` has it.
     pub fn committed(&self, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
-        let answer = self.git(["cat-file", "--batch=%(objecttype)"])?.input(format!("{commit}:{name}\n")).stdout()?;
-        Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
+        read_blob(self.git([])?, commit, name)
     }
 
     /// The remote's default branch, as of the last fetch.

@@ -279,9 +279,18 @@ pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
 
 /// Whether the index of `root` may hold `path` or something below it. A "no" is certain, and costs no process.
 pub fn may_track(root: &Path, path: &Path) -> bool {
+    index_may_have(root, path, u64::MAX)
+}
+
+/// The same for a name that starts with a dot, which sorts near the start. It reads only that start.
+pub fn may_track_dot_file(root: &Path, name: &str) -> bool {
+    index_may_have(root, Path::new(name), 32 << 10)
+}
+
+fn index_may_have(root: &Path, path: &Path, most_bytes: u64) -> bool {
     let needle = path.strip_prefix(root).unwrap_or(path).as_os_str().as_bytes();
     let mut index = match std::fs::File::open(places::git_dir(root).join("index")) {
-        Ok(index) => index,
+        Ok(index) => index.take(most_bytes),
         Err(error) => return error.kind() != std::io::ErrorKind::NotFound,
     };
     let mut window = Vec::new();

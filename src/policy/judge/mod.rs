@@ -21,11 +21,11 @@ use std::rc::Rc;
 use super::Policy;
 use super::builtin::{self, Id};
 use super::finding::{Finding, Loss, Part};
-use super::layers::Layers;
+use super::layers::{Committed, Layers};
 use super::rule::programs;
 use crate::call::{Arg, Call, Context, Input};
-use crate::facts::Machine;
 use crate::facts::places::{self, Places};
+use crate::facts::{Machine, disposable};
 use crate::failure::{Failure, Result};
 use crate::shell::{self, Budget, Script, Step};
 use crate::tools::{self, Effect};
@@ -45,7 +45,7 @@ pub struct Judge {
     pub is_thorough: bool,
     budget: Budget,
     earlier: Earlier,
-    layers: BTreeMap<Option<Rc<Path>>, &'static Layers>,
+    layers: BTreeMap<(Option<Rc<Path>>, Committed), &'static Layers>,
     /// Calls that were judged since anything was last saved or moved.
     seen: HashMap<Call, Part, BuildHasherDefault<DefaultHasher>>,
 }
@@ -118,14 +118,25 @@ impl Judge {
         Self { is_shim, is_thorough, ..Self::default() }
     }
 
-    pub fn layers(&mut self, context: &Context) -> &'static Layers {
-        self.layers.entry(context.cwd.clone()).or_insert_with(|| Layers::find(context.cwd.as_deref()))
+    pub fn layers(&mut self, context: &Context, committed: Committed) -> &'static Layers {
+        let find = || Layers::find(context.cwd.as_deref(), committed);
+        self.layers.entry((context.cwd.clone(), committed)).or_insert_with(find)
     }
 
     /// Adds a part for `call`, with the findings that `work` reports.
     fn part(&mut self, call: &Call, context: &Context, work: impl FnOnce(&mut Scene) -> Result<()>) -> Result<()> {
+        self.part_with(Committed::IfLikely, call, context, work)
+    }
+
+    fn part_with(
+        &mut self,
+        committed: Committed,
+        call: &Call,
+        context: &Context,
+        work: impl FnOnce(&mut Scene) -> Result<()>,
+    ) -> Result<()> {
         let (mut findings, mut around) = (Vec::new(), Loss::default());
-        let (layers, places) = (self.layers(context), Places::new(context.cwd.as_deref()));
+        let (layers, places) = (self.layers(context, committed), Places::new(context.cwd.as_deref()));
         let (is_shim, is_thorough) = (self.is_shim && self.parts.is_empty(), self.is_thorough);
         let outcome = work(&mut Scene {
             call,
@@ -156,7 +167,8 @@ impl Judge {
     }
 
     pub fn call(&mut self, call: &Call) -> Result<()> {
-        let (program, layers) = (call.program(), self.layers(&call.context));
+        let (program, is_core) = (call.program(), tools::CORE.contains(&call.program()));
+        let layers = self.layers(&call.context, if is_core { Committed::Never } else { Committed::IfLikely });
         let is_named = layers.may_name(program, None);
         self.forget_if(|earlier| earlier.note_context(call));
         if !is_named && !tools::knows(program) {
@@ -185,7 +197,9 @@ impl Judge {
             .effects
             .iter()
             .find_map(|effect| if let Effect::Git(at, _) = effect { Some(&at.context) } else { None });
-        self.part(call, context.unwrap_or(&call.context), |scene| {
+        let least = if is_core { Committed::Never } else { Committed::IfLikely };
+        let committed = reading.effects.iter().map(look_for_committed).fold(least, Committed::max);
+        self.part_with(committed, call, context.unwrap_or(&call.context), |scene| {
             reading.effects.iter().try_for_each(|effect| scene.effect(effect))?;
             scene.declared(&reading)
         })?;
@@ -257,7 +271,7 @@ impl Judge {
     }
 
     pub fn line(&mut self, script: &Script) -> Result<()> {
-        let layers = self.layers(script.context);
+        let layers = self.layers(script.context, Committed::IfLikely);
         let wanted = |program: &str| tools::knows(program) || layers.may_name(program, None);
         for step in shell::read(script, &wanted, &mut self.budget)? {
             match step {
@@ -306,6 +320,17 @@ impl Judge {
         self.part(&Call::of("edit", [edit.path.clone()], context.clone()), &context, |scene| scene.edit(edit))?;
         self.mark_change(true);
         Ok(())
+    }
+}
+
+/// A call that is rare, or takes probes anyway, can afford one more for the committed policy.
+fn look_for_committed(effect: &Effect) -> Committed {
+    let is_disposable = |target: &Arg| target.known().is_some_and(|path| disposable::is_by_name(path.as_ref()));
+    match effect {
+        Effect::Remove(removal) if removal.recursive && !removal.targets.iter().all(is_disposable) => Committed::Always,
+        Effect::Git(_, tools::git::Change::Save(_)) => Committed::IfLikely,
+        Effect::Git(..) | Effect::Cluster(_) | Effect::Request(_) | Effect::Sql(..) => Committed::Always,
+        _ => Committed::IfLikely,
     }
 }
 
