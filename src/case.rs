@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::{Arg, Call, Context};
 use crate::facts::places::Places;
 use crate::failure::{self, Failure};
+use crate::policy::builtin::Id;
 use crate::policy::finding::{Finding, Loss, Part, Preview};
 use crate::policy::judge::{Edit, Judge};
 use crate::policy::layers::{Committed, Layers};
@@ -175,7 +176,13 @@ impl<'a> Case<'a> {
         let decides = |finding: &&Finding| {
             Verdict::from(self.class(finding)) == verdict && (verdict > Verdict::Allow || !finding.loss.is_empty())
         };
-        all.map(Rc::as_ref).filter(decides).collect()
+        let mut findings: Vec<&Finding> = all.map(Rc::as_ref).filter(decides).collect();
+        // Refusing a call protects its own files, and that must not make its next try another request.
+        let is_repeat = |finding: &&Finding| finding.rule.id == Id::RefusalHolds.rule().id;
+        if !findings.iter().all(is_repeat) {
+            findings.retain(|finding| !is_repeat(finding));
+        }
+        findings
     }
 
     pub fn preview(&self, finding: &Finding, most: usize) -> Preview {

@@ -180,6 +180,15 @@ fn a_refusal_holds_against_other_ways_until_the_content_is_saved() {
 }
 
 #[test]
+fn a_call_that_was_refused_twice_can_still_be_approved() {
+    let world = World::new("head -c 2000 /dev/urandom >large");
+    world.policy("limits.snapshot_size = '1KiB'");
+    world.refuses("rm large");
+    world.approves("rm large");
+    world.runs("rm large");
+}
+
+#[test]
 fn what_a_refusal_of_release_0_1_protects_stays_protected() {
     let world = World::new("");
     world.refuses("rm -rf data");
