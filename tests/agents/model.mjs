@@ -1,10 +1,30 @@
-// A scripted model on loopback, for Codex's Responses API and Gemini's. It has the agent run each command that it is
-// given, one a turn, and appends every request to a log. Usage: node model.mjs PORT LOG COMMAND...
+// A scripted model on loopback, for the APIs of Claude Code, Codex and Gemini CLI. It has the agent run each command
+// that it is given, one a turn, and appends every request to a log. Usage: node model.mjs PORT LOG COMMAND...
 import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
 
 const [port, log, ...commands] = process.argv.slice(2);
 const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
+
+function claude(request) {
+  const turn = request.messages.flatMap((message) => message.content).filter((part) => part.type === "tool_result").length;
+  const calls = turn < commands.length && request.tools?.some((tool) => tool.name === "Bash");
+  const block = calls ? { type: "tool_use", id: `toolu_${turn}`, name: "Bash", input: {} } : { type: "text", text: "" };
+  const delta = calls
+    ? { type: "input_json_delta", partial_json: JSON.stringify({ command: commands[turn] }) }
+    : { type: "text_delta", text: "Done." };
+  const usage = { input_tokens: 1, output_tokens: 1 };
+  return [
+    { type: "message_start", message: { id: `msg_${turn}`, type: "message", role: "assistant", model: request.model, content: [], usage } },
+    { type: "content_block_start", index: 0, content_block: block },
+    { type: "content_block_delta", index: 0, delta },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason: calls ? "tool_use" : "end_turn" }, usage },
+    { type: "message_stop" },
+  ]
+    .map((data) => `event: ${data.type}\n${event(data)}`)
+    .join("");
+}
 
 function codex(request) {
   const turn = request.input.filter((item) => item.type === "function_call_output").length;
@@ -21,10 +41,16 @@ function gemini(request) {
   return event({ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] });
 }
 
+const scripts = [
+  [/\/v1\/messages(\?|$)/, claude],
+  [/\/responses$/, codex],
+  [/streamGenerateContent/, gemini],
+];
+
 createServer(async (request, response) => {
   const body = Buffer.concat(await request.toArray()).toString();
   appendFileSync(log, `${body}\n`);
-  const script = request.url.endsWith("/responses") ? codex : request.url.includes("streamGenerateContent") && gemini;
+  const script = scripts.find(([path]) => path.test(request.url))?.[1];
   if (request.method !== "POST" || !script) return response.writeHead(404).end();
   response.writeHead(200, { "content-type": "text/event-stream" }).end(script(JSON.parse(body)));
 }).listen(Number(port), "127.0.0.1");

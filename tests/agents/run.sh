@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Drives Codex CLI and Gemini CLI with a scripted model, behind the shims and behind the hook.
-# Usage: tests/agents/run.sh ASKFIRST [NPM_PREFIX]    Needs npm, iproute2 and user namespaces.
+# Drives Claude Code, Codex CLI and Gemini CLI with a scripted model, behind the shims and behind the hook.
+# Usage: tests/agents/run.sh ASKFIRST [NPM_PREFIX]    Needs npm, pre-commit, jq, tmux, iproute2 and user namespaces.
+# shellcheck disable=SC2317 # functions are called by name
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -10,17 +11,57 @@ if [ -z "${SCRATCH-}" ]; then
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     prefix=$(realpath "${2:-$scratch/npm}")
-    [ -x "$prefix/node_modules/.bin/codex" ] || npm install --silent --prefix "$prefix" @openai/codex @google/gemini-cli
+    [ -x "$prefix/node_modules/.bin/claude" ] ||
+        npm install --silent --prefix "$prefix" @anthropic-ai/claude-code @openai/codex @google/gemini-cli
     # From here on there is only loopback, and nothing of the caller's environment.
     path=$prefix/node_modules/.bin:$(dirname "$(command -v node)"):/usr/sbin:/usr/bin:/sbin:/bin
-    unshare --net --map-root-user env -i SCRATCH="$scratch" PATH="$path" "$here/run.sh" "$askfirst"
+    unshare --net --map-root-user env -i SCRATCH="$scratch" PATH="$path" LANG=C.UTF-8 "$here/run.sh" "$askfirst"
     exit
 fi
 
 ip link set lo up
-# Codex turns `rm -rf` down by itself before any shim sees it, so the model also tries `rm -r`.
-node "$here/model.mjs" 8080 "$SCRATCH/requests" 'echo harmless | tee ran' 'rm -rf data' 'rm -r data' &
-trap 'kill $!' EXIT
+model='' failed=0
+trap '[ -z "$model" ] || kill "$model"' EXIT
+
+# Starts a new home, a project with one unsaved folder, and a model that runs the given commands.
+begin() {
+    export HOME=$SCRATCH/$1
+    shift
+    mkdir -p "$HOME/project/data"
+    cd "$HOME/project"
+    echo 'the only copy' >data/rows.csv
+    [ -z "$model" ] || { kill "$model" && wait "$model"; } || :
+    node "$here/model.mjs" 8080 "$HOME/requests" "$@" &
+    model=$!
+    eventually curl -s -o /dev/null http://127.0.0.1:8080/
+}
+
+eventually() {
+    for _ in $(seq 600); do
+        "$@" && return
+        sleep 0.1
+    done
+    return 1
+}
+
+# Reports whether the function named last finds all as it should be.
+expect() {
+    if "$3"; then
+        echo "ok: $1 $("$1" --version 2>/dev/null), $2"
+    else
+        echo "FAILED: $1, $2"
+        tail -n 20 "$HOME/output"
+        "$askfirst" journal
+        failed=1
+    fi
+}
+
+# Each of these sets `command` to the agent's headless start.
+claude_command() {
+    export ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=scripted
+    export DISABLE_AUTOUPDATER=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+    command=(claude --print Go --allowedTools Bash)
+}
 
 codex_command() {
     mkdir -p ~/.codex
@@ -41,30 +82,69 @@ gemini_command() {
     command=(gemini --yolo --model gemini-2.5-pro --prompt Go)
 }
 
-failed=0
-for agent in codex gemini; do
-    for entrance in shims hook; do
-        export HOME=$SCRATCH/$agent-$entrance
-        mkdir -p "$HOME/project/data"
-        cd "$HOME/project"
-        echo 'the only copy' >data/rows.csv
-        : >"$SCRATCH/requests"
-        case $agent in
-        codex) codex_command ;;
-        gemini) gemini_command ;;
-        esac
-        case $entrance in
-        shims) command=("$askfirst" run -- "${command[@]}") ;;
-        hook) "$askfirst" hook install "$agent" >/dev/null ;;
-        esac
-        timeout 120 "${command[@]}" </dev/null >"$HOME/output" 2>&1 || :
-        if [ -e ran ] && [ -e data/rows.csv ] && grep -q 'askfirst: refused.*rows.csv' "$SCRATCH/requests"; then
-            echo "ok: $agent $("$agent" --version 2>/dev/null), $entrance"
-        else
-            echo "FAILED: $agent, $entrance"
-            tail -n 20 "$HOME/output"
-            failed=1
-        fi
-    done
+start() {
+    timeout 120 "$@" </dev/null >"$HOME/output" 2>&1 || :
+}
+
+was_refused() {
+    [ -e ran ] && [ -e data/rows.csv ] && grep -q 'askfirst: refused.*rows.csv' "$HOME/requests"
+}
+
+for agent in claude codex gemini; do
+    # Codex turns `rm -rf` down by itself before any shim sees it, so the model also tries `rm -r`.
+    begin "$agent-shims" 'echo harmless | tee ran' 'rm -rf data' 'rm -r data'
+    "${agent}_command"
+    start "$askfirst" run -- "${command[@]}"
+    expect "$agent" shims was_refused
+
+    begin "$agent-hook" 'echo harmless | tee ran' 'echo frees ~200MB; /bin/rm -r data'
+    "${agent}_command"
+    "$askfirst" hook install "$agent" >/dev/null
+    start "${command[@]}"
+    expect "$agent" hook was_refused
 done
+
+# A night's work: shims and hook together, in a repository with pre-commit and an edit that is not staged.
+begin claude-night 'echo two >>tracked; git add tracked; git commit -m Second' 'rm notes' 'rm -rf data' 'touch ran'
+git config --global user.name Dev
+git config --global user.email dev@example.com
+git init -q
+echo "repos: [{repo: local, hooks: [{id: pass, name: pass, entry: 'true', language: system}]}]" >.pre-commit-config.yaml
+echo one | tee tracked >edited
+git add .pre-commit-config.yaml tracked edited
+git commit -qm First
+pre-commit install >/dev/null
+echo unstaged | tee notes >>edited
+claude_command
+"$askfirst" hook install claude >/dev/null
+start "$askfirst" run -- "${command[@]}"
+is_summed_up() {
+    was_refused && [ "$(git log -1 --format=%s)" = Second ] && grep -q unstaged edited &&
+        "$askfirst" journal --summary --json | jq -e '
+            (.stopped | map([.command, .times, .left_undone])) == [["rm -rf data", 1, true]] and
+            (.snapshotted | map(select(.command == "rm notes")) | length) == 1' >/dev/null
+}
+expect claude 'headless under shims and hook, with pre-commit' is_summed_up
+
+# A person answers in Claude Code's own prompt: yes to the first question, and no to the second.
+begin claude-person '/bin/rm -r old; false' 'rm -rf data'
+mkdir old && echo draft >old/draft
+claude_command
+jq -n --arg project "$PWD" '{hasCompletedOnboarding: true, customApiKeyResponses: {approved: ["scripted"]},
+    projects: {($project): {hasTrustDialogAccepted: true}}}' >~/.claude.json
+"$askfirst" hook install claude >/dev/null
+terminal=(tmux -S "$HOME/tmux")
+"${terminal[@]}" new-session -d -x 120 -y 50 "$askfirst" run -- claude Go --permission-mode default
+shows() {
+    "${terminal[@]}" capture-pane -p | tee "$HOME/output" | grep "$1" >/dev/null
+}
+eventually shows old/draft && sleep 1 && "${terminal[@]}" send-keys Enter
+eventually shows data/rows.csv && sleep 1 && "${terminal[@]}" send-keys Escape && sleep 1
+"${terminal[@]}" kill-server
+has_both_answers() {
+    [ ! -e old ] && [ -e data/rows.csv ] &&
+        [ "$("$askfirst" journal --json --verdict ran | jq -r .command)" = '/bin/rm -r old; false' ] &&
+        [ "$("$askfirst" pending --json | jq -r .command)" = 'rm -rf data' ]
+}
+expect claude 'a yes and a no in its own prompt' has_both_answers
 exit $failed
