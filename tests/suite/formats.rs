@@ -5,17 +5,34 @@
 
 use crate::world::{POST, World};
 
-#[test]
-fn version_1_opens_whole() {
-    let world = World::new("rm -r data notes.txt");
+/// Lays out the sample of `version` as the world's state.
+fn lay_out(world: &World, version: u32) {
     world.prepare(&format!(
-        r#"mkdir -m 700 -p $XDG_STATE_HOME; cp -r {}/tests/formats/1 $XDG_STATE_HOME/askfirst; cd $XDG_STATE_HOME/askfirst
-        mkdir -p ~/.config/askfirst; mv policy.toml ~/.config/askfirst
+        r#"mkdir -m 700 -p $XDG_STATE_HOME; cp -r {}/tests/formats/{version} $XDG_STATE_HOME/askfirst; cd $XDG_STATE_HOME/askfirst
+        mkdir -p ~/.config/askfirst; [ ! -e policy.toml ] || mv policy.toml ~/.config/askfirst
         now=$(date -u +%FT%TZ) soon=$(date -u -d '10 minutes' +%FT%TZ)
-        grep -rl '@[A-Z]*@' . | xargs sed -i "s|@ROOT@|{}|g; s|@NOW@|$now|g; s|@SOON@|$soon|g""#,
+        grep -rlI '@[A-Z]*@' . | xargs sed -i "s|@ROOT@|{}|g; s|@NOW@|$now|g; s|@SOON@|$soon|g""#,
         env!("CARGO_MANIFEST_DIR"),
         world.root.display()
     ));
+}
+
+#[test]
+fn version_2_opens_whole() {
+    let world = World::new("rm -r data");
+    lay_out(&world, 2);
+    assert_eq!(["journal", "snapshot list"].map(|list| world.json_lines(list).len()), [8, 3]);
+    assert!(world.runs("askfirst undo --since 2026-01-01").contains("not known to have run: git reset --hard"));
+    assert_eq!(
+        world.prepare("git log --format=%s spike; git config branch.spike.merge; stat -c '%F %h' data/pipe data/twin"),
+        "Spike\nTopic\nStart\nrefs/heads/main\nfifo 1\nregular file 2\n"
+    );
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let world = World::new("rm -r data notes.txt");
+    lay_out(&world, 1);
     assert_eq!(
         ["journal", "pending", "grant --list", "snapshot list"].map(|list| world.json_lines(list).len()),
         [7, 1, 1, 2]
