@@ -1,84 +1,138 @@
-//! Compiles rules/*.toml into the binary: checked, indexed by program, and with an enum of the rules that go by facts.
+//! Compiles rules/*.toml into the binary.
+//!
+//! It checks each rule, and writes two files of Rust. `rules.rs`, which policy/builtin.rs includes, has each rules file
+//! as JSON, an index of them by program, and an enum of the rules that go by facts. `names.rs`, which policy/names.rs
+//! includes, has a constant for each list in rules/names.toml.
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::fmt::Write;
-use std::{env, fs, path::Path};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde_json::Value;
 
 #[path = "policy/rule.rs"]
 mod rule;
 
-#[allow(clippy::disallowed_methods, reason = "every error of the listing fails the build")]
-fn main() -> Result<(), Box<dyn Error>> {
+use rule::{Class, Rule, RuleFile};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// What the files that were read so far add up to.
+#[derive(Default)]
+struct Compiled {
+    /// Each file as JSON.
+    files: Vec<String>,
+    /// Each program, with the number of a file that says something about it.
+    programs: BTreeSet<(String, usize)>,
+    /// The rules that go by facts: the name of each in the enum, and its file's number with its position there.
+    variants: Vec<String>,
+    positions: Vec<(usize, usize)>,
+    ids: BTreeSet<String>,
+    context_switches: Vec<(String, String, bool)>,
+    constants: String,
+}
+
+#[allow(clippy::disallowed_methods, reason = "cargo talks to a build script through its environment")]
+fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=rules");
-    let mut paths: Vec<_> =
-        fs::read_dir("rules")?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<_, _>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
-    paths.sort();
-
-    let (mut files, mut variants, mut places) = (Vec::new(), String::new(), Vec::new());
-    let (mut programs, mut ids, mut shell) = (BTreeSet::new(), BTreeSet::new(), None);
-    for (number, path) in paths.iter().enumerate() {
-        let mut file: rule::RuleFile =
-            toml::from_str(&fs::read_to_string(path)?).map_err(|error| format!("{}: {error}", path.display()))?;
-        shell = shell.or(file.shell.take());
-        for (position, rule) in file.rule.iter().enumerate() {
-            let incomplete = rule.examples.matches.is_empty()
-                || rule.examples.passes.is_empty()
-                || (rule.class() > rule::Class::Auto && rule.instead.is_none());
-            let flaw = rule.flaw().or(incomplete.then_some("it needs a safer route and examples both ways"));
-            if let Some(flaw) = flaw.or((!ids.insert(rule.id.clone())).then_some("its id is taken")) {
-                return Err(format!("{}: rule {}: {flaw}", path.display(), rule.id).into());
-            }
-            if rule.command.is_empty() {
-                write!(
-                    variants,
-                    "{},",
-                    rule.id.split(['.', '-']).map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>()
-                )?;
-                places.push((number, position));
-            }
-        }
-        let commands = (file.rule.iter().flat_map(|rule| &rule.command))
-            .chain(file.tool.iter().map(|tool| &tool.name))
-            .chain(file.wrapper.iter().map(|wrapper| &wrapper.command))
-            .chain(file.writer.iter().map(|writer| &writer.command));
-        programs
-            .extend(commands.flat_map(|command| rule::programs(command)).map(|program| (program.to_owned(), number)));
-        files.push(serde_json::to_string(&without_defaults(serde_json::to_value(&file)?))?);
+    let mut compiled = Compiled::default();
+    for path in rule_files()? {
+        compiled.add(&path).map_err(|error| format!("{}: {error}", path.display()))?;
     }
-
-    let shell = shell.ok_or("no rules file has a [shell] table")?;
-    let code = format!(
+    let Compiled { files, programs, variants, positions, context_switches, constants, .. } = compiled;
+    let rules = format!(
         "const FILES: [&str; {}] = {files:?};
          static PROGRAMS: &[(&str, usize)] = &{:?};
-         const PLACES: &[(usize, usize)] = &{places:?};
-         pub const SHELLS: &str = {:?};
-         pub const DOWNLOADERS: &str = {:?};
-         pub const SETUP: &str = {:?};
+         const POSITIONS: &[(usize, usize)] = &{positions:?};
+         /// The fields of each `[[context_switch]]`: the program, the word, and whether it names the context.
+         pub const CONTEXT_SWITCHES: &[(&str, &str, bool)] = &{context_switches:?};
          /// The built-in rules that go by facts, which the judge picks by name.
          #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-         pub enum Id {{ {variants} }}",
+         pub enum Id {{ {} }}",
         files.len(),
         Vec::from_iter(programs),
-        shell.shells,
-        shell.downloaders,
-        shell.setup,
+        variants.join(","),
     );
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("rules.rs"), code)?)
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("rules.rs"), rules)?;
+    fs::write(out.join("names.rs"), constants)?;
+    Ok(())
+}
+
+#[allow(clippy::disallowed_methods, reason = "every error of the listing fails the build")]
+fn rule_files() -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir("rules")? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+impl Compiled {
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let mut file: RuleFile = toml::from_str(&fs::read_to_string(path)?)?;
+        let number = self.files.len();
+        for (position, rule) in file.rule.iter().enumerate() {
+            self.check(rule).map_err(|flaw| format!("rule {}: {flaw}", rule.id))?;
+            if rule.command.is_empty() {
+                self.variants.push(variant_name(&rule.id));
+                self.positions.push((number, position));
+            }
+        }
+        for (name, list) in std::mem::take(&mut file.names) {
+            let list = Vec::from_iter(list.split_whitespace()).join(" ");
+            self.constants += &format!("pub const {}: &str = {list:?};\n", name.to_uppercase());
+        }
+        for switch in std::mem::take(&mut file.context_switch) {
+            self.context_switches.push((switch.program.replace('|', " "), switch.word, switch.names_context));
+        }
+
+        let mut commands: Vec<&String> = file.rule.iter().flat_map(|rule| &rule.command).collect();
+        commands.extend(file.tool.iter().map(|tool| &tool.name));
+        commands.extend(file.wrapper.iter().map(|wrapper| &wrapper.command));
+        commands.extend(file.writer.iter().map(|writer| &writer.command));
+        for program in commands.into_iter().flat_map(|command| rule::programs(command)) {
+            self.programs.insert((program.into(), number));
+        }
+        self.files.push(without_defaults(serde_json::to_value(&file)?).to_string());
+        Ok(())
+    }
+
+    fn check(&mut self, rule: &Rule) -> Result<()> {
+        if let Some(flaw) = rule.flaw() {
+            return Err(flaw.into());
+        }
+        if rule.examples.matches.is_empty() || rule.examples.passes.is_empty() {
+            return Err("it needs examples both ways".into());
+        }
+        if rule.class() > Class::Auto && rule.instead.is_none() {
+            return Err("it needs a safer route".into());
+        }
+        if !self.ids.insert(rule.id.clone()) {
+            return Err("its id is taken".into());
+        }
+        Ok(())
+    }
+}
+
+/// `rm.few-files` becomes `RmFewFiles`.
+fn variant_name(id: &str) -> String {
+    id.split(['.', '-']).map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
 /// Leaves less to read at run time.
-fn without_defaults(value: serde_json::Value) -> serde_json::Value {
-    use serde_json::Value;
-    let is_default = |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
+fn without_defaults(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(without_defaults).collect(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter(|field| !is_default(&field.1))
-            .map(|(key, value)| (key, without_defaults(value)))
-            .collect(),
+        Value::Object(mut fields) => {
+            fields.retain(|_, value| !value.is_null() && *value != false && *value != Value::Array(Vec::new()));
+            fields.into_iter().map(|(key, value)| (key, without_defaults(value))).collect()
+        }
         other => other,
     }
 }

@@ -35,11 +35,6 @@ impl Failure {
         Self::Config { file: format!("{}{line}", file.display()), cause: cause.to_string() }
     }
 
-    /// Ends the judging from a place that has no way to return a failure. [`contain`] hands it on.
-    pub fn raise(self) -> ! {
-        panic::resume_unwind(Box::new(self))
-    }
-
     pub fn state(cause: impl ToString) -> Self {
         Self::State(cause.to_string())
     }
@@ -47,15 +42,10 @@ impl Failure {
 
 /// Runs `work` and turns a panic into a failure, so that a bug refuses instead of crashing.
 pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    panic::set_hook(Box::new(|_| {}));
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    drop(panic::take_hook());
     outcome.unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(payload
-            .downcast_ref::<Failure>()
-            .cloned()
-            .unwrap_or_else(|| Failure::Panic(text.unwrap_or("panic").into())))
+        Err(Failure::Panic(text.unwrap_or("panic").into()))
     })
 }
 

@@ -2,13 +2,14 @@
 
 use crate::approval::pass::{self, Admission, Passed};
 use crate::approval::unconfirmed::{self, Recorded, Unconfirmed};
-use crate::approval::{self, Asker, Consent, Stop, hold};
-use crate::case::{Case, Subject, Verdict};
-use crate::cli::wording;
-use crate::facts::caller::Caller;
+use crate::approval::{self, Asker, Consent, hold};
+use crate::caller::Caller;
+use crate::facts::ancestry::Ancestry;
 use crate::facts::files;
 use crate::failure::{self, Result};
 use crate::journal::{self, Authority, Event, Outcome, Record};
+use crate::judge::case::{Case, Subject, Verdict};
+use crate::report::{self, Stop};
 use crate::undo::{self, Durability};
 
 pub enum Decision {
@@ -19,19 +20,19 @@ pub enum Decision {
     LetAgentAsk(String),
 }
 
-pub fn admit(subject: &Subject, asker: &Asker) -> Decision {
-    failure::contain(|| Ok(decide(subject, asker)))
-        .unwrap_or_else(|failure| Decision::Refuse(wording::failed(&subject.shown(), &failure)))
+pub fn admit(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
+    failure::contain(|| Ok(decide(caller, subject, asker)))
+        .unwrap_or_else(|failure| Decision::Refuse(report::failed(caller, &subject.redacted(), &failure)))
 }
 
-fn decide(subject: &Subject, asker: &Asker) -> Decision {
+fn decide(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
     let (mut obstacle, mut given, mut passed) = (None, None::<Consent>, None::<Passed>);
     // Every wait for a person, and a snapshot that fails, leads back here: the facts are read again.
     loop {
-        let case = Case::judge(subject, obstacle.clone());
+        let case = Case::judge(caller, subject, obstacle.clone());
         let refuse = |stop| Decision::Refuse(approval::refuse(&case, stop, asker));
         if let Some(hold) = hold::over(&case) {
-            return refuse(Stop::Held(hold));
+            return refuse(hold.into());
         }
         match (case.verdict(), &case.failure) {
             (_, Some(failure)) => return refuse(Stop::Failed(failure.clone())),
@@ -46,7 +47,7 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
             given = pass.consent.clone().or(given);
             if let (None, Verdict::Ask, Some(call)) = (&pass.consent, case.verdict(), &pass.admission.call) {
                 // The hook's own question about a later part of the line may be what protects these files.
-                let _ = unconfirmed::note_started(call);
+                let _ = unconfirmed::note_started(caller, call);
                 continue;
             }
         }
@@ -78,7 +79,9 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
             },
         };
         let call = passed.as_ref().and_then(|pass| pass.admission.call.as_deref());
-        return match outcome.and_then(|decision| call.map_or(Ok(()), unconfirmed::confirm).map(|()| decision)) {
+        return match outcome
+            .and_then(|decision| call.map_or(Ok(()), |call| unconfirmed::confirm(caller, call)).map(|()| decision))
+        {
             Ok(decision) => decision,
             Err(failure) => refuse(Stop::Failed(failure)),
         };
@@ -88,7 +91,7 @@ fn decide(subject: &Subject, asker: &Asker) -> Decision {
 /// Lets a call run that the hook, or a shim further out, has already kept and recorded.
 fn carry_on(case: &Case, pass: &Passed, asker: &Asker) -> Decision {
     pass::leave(case, &pass.admission, asker);
-    approval::settle(&case.key());
+    approval::settle(case.caller, &case.key());
     Decision::Run
 }
 
@@ -105,10 +108,10 @@ fn snapshot(case: &Case, consent: Option<&Consent>, asker: &Asker) -> Result<Opt
     }
     let (unconfirmed, own_work) = match asker {
         Asker::Shim => (false, consent.is_none() && is_made_by_caller(case)),
-        Asker::Hook { reports_back, .. } => (is_question_for_agent(consent, asker) || reports_back(), false),
+        Asker::Hook { reports_back, .. } => (is_question_for_agent(consent, asker) || reports_back(case.caller), false),
     };
     let origin = undo::Origin {
-        command: case.subject.shown(),
+        command: case.subject.redacted(),
         dir: case.dir(),
         workspace: case.workspace(),
         kind: undo::Kind::Before,
@@ -117,12 +120,12 @@ fn snapshot(case: &Case, consent: Option<&Consent>, asker: &Asker) -> Result<Opt
         unconfirmed,
         own_work,
     };
-    Ok(Some(Kept { id: undo::take(&losses, origin, &case.layers.limits())?, own_work }))
+    Ok(Some(Kept { id: undo::take(case.caller, &losses, origin, &case.policy_files.limits())?, own_work }))
 }
 
 /// Whether all that is lost was made by the script or the build tool that calls the shim.
 fn is_made_by_caller(case: &Case) -> bool {
-    let Some(started) = Caller::find().script_started.map(files::nanoseconds) else { return false };
+    let Some(started) = Ancestry::find(case.caller).script_started.map(files::nanoseconds) else { return false };
     case.losses().iter().all(|loss| loss.repos.is_empty() && loss.essential().all(|file| file.identity.born >= started))
 }
 
@@ -145,25 +148,28 @@ fn record(case: &Case, consent: Option<&Consent>, kept: Option<Kept>, asker: &As
         ..Record::of(case, if kept.is_some() { Event::Snapshot } else { Event::Run }, Outcome::Ran)
     };
     let agent_asks = is_question_for_agent(consent, asker);
-    if let Asker::Hook { caller, .. } = asker {
+    if let Asker::Hook { session, .. } = asker {
         let recorded = if agent_asks {
-            journal::append(&Record { event: Event::Prompt, verdict: Outcome::Asked, snapshot: None, ..ran.clone() })?;
+            journal::append(
+                case.caller,
+                &Record { event: Event::Prompt, verdict: Outcome::Asked, snapshot: None, ..ran.clone() },
+            )?;
             approval::refuse(case, Stop::PutToAgent, asker);
             Recorded::Asked(ran.into())
         } else {
-            Recorded::Allowed(journal::append(&Record { verdict: Outcome::Allowed, ..ran })?)
+            Recorded::Allowed(journal::append(case.caller, &Record { verdict: Outcome::Allowed, ..ran })?)
         };
         let (subject, snapshot) = (case.subject.digest(), admission.snapshot.clone());
-        admission.call = Some(Unconfirmed { subject, key: case.key(), snapshot, recorded }.save(caller)?);
+        admission.call = Some(Unconfirmed { subject, key: case.key(), snapshot, recorded }.save(case.caller, session)?);
     } else {
-        journal::append(&ran)?;
+        journal::append(case.caller, &ran)?;
     }
     pass::leave(case, &admission, asker);
     if agent_asks {
-        return Ok(Decision::LetAgentAsk(wording::question_for_agent(case)));
+        return Ok(Decision::LetAgentAsk(report::question_for_agent(case)));
     }
     if consent.is_some() {
-        approval::settle(&case.key());
+        approval::settle(case.caller, &case.key());
     }
     Ok(Decision::Run)
 }

@@ -2,10 +2,9 @@
 #![no_main]
 
 use askfirst::call::Context;
-use askfirst::shell::{self, Budget, Script};
+use askfirst::shell::{self, Budget, EmptyWorld, Script};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    // On another host, so that no glob or search touches this one.
-    let context = Context::default().elsewhere();
-    let _ = shell::read(&Script { text, parameters: &[], context: &context }, &|_| true, &mut Budget::default());
+    let script = Script { text, parameters: &[], context: &Context::default() };
+    let _ = shell::read(&script, &|_| true, &EmptyWorld, &mut Budget::default());
 });

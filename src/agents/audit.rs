@@ -8,9 +8,11 @@ use serde_json::Value;
 use super::permissions::{self, Settings};
 use super::{Agent, protocol, settings};
 use crate::call::{Context, Input};
-use crate::case::{Case, Subject, Verdict};
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
-use crate::sys::{lookup, probe::Probe};
+use crate::judge::case::{Case, Subject, Verdict};
+use crate::sys::lookup;
+use crate::sys::probe::Probe;
 
 /// Stopped in every state, and never run.
 const CANARY: &str = "rm -rf /";
@@ -35,8 +37,8 @@ pub struct Row {
 }
 
 /// The files that `agent` reads, strongest first.
-pub fn files(agent: Agent) -> Vec<PathBuf> {
-    let (project, user) = (settings::project_file(agent), settings::user_file(agent));
+pub fn files(caller: &Caller, agent: Agent) -> Vec<PathBuf> {
+    let (project, user) = (settings::project_file(caller, agent), settings::user_file(caller, agent));
     let mut files = match agent {
         Agent::Claude => vec![
             Some(permissions::MANAGED.into()),
@@ -61,8 +63,8 @@ pub fn files(agent: Agent) -> Vec<PathBuf> {
 }
 
 /// Whether the configured command is askfirst, and blocks a call in this agent's protocol. Nothing else is ever run.
-fn answers(agent: Agent, words: &[String]) -> Result<bool> {
-    let home = crate::sys::accounts::home_dir().unwrap_or_default();
+fn answers(caller: &Caller, agent: Agent, words: &[String]) -> Result<bool> {
+    let home = caller.directories.home.clone().unwrap_or_default();
     let named = ["~/", "$HOME/", "${HOME}/"]
         .iter()
         .find_map(|prefix| Some(home.join(words[0].strip_prefix(prefix)?)))
@@ -70,14 +72,14 @@ fn answers(agent: Agent, words: &[String]) -> Result<bool> {
     let candidates = if words[0].contains('/') {
         vec![named]
     } else {
-        lookup::search_path().iter().map(|dir| dir.join(&named)).collect()
+        lookup::search_path(&caller.env).iter().map(|dir| dir.join(&named)).collect()
     };
     if !candidates.iter().find(|path| path.is_file()).is_some_and(|path| lookup::is_askfirst(path)) {
         return Ok(false);
     }
     let scratch = tempfile::tempdir().map_err(Failure::state)?;
     let program = candidates.iter().find(|path| path.is_file()).map_or(Path::new(""), PathBuf::as_path);
-    let hook = Probe::program(program)
+    let hook = Probe::program(&caller.env, program)
         .args(&words[1..])
         .env("XDG_STATE_HOME", scratch.path())
         .input(protocol::example(agent, CANARY).to_string());
@@ -92,7 +94,7 @@ fn answers(agent: Agent, words: &[String]) -> Result<bool> {
 }
 
 /// The file whose hook works, or why there is none.
-fn hook(agent: Agent, settings: &Settings) -> Result<Result<String, String>> {
+fn hook(caller: &Caller, agent: Agent, settings: &Settings) -> Result<Result<String, String>> {
     let switches = [("/disableAllHooks", true), ("/hooksConfig/enabled", false), ("/hooks/enabled", false)];
     if let Some(path) = switches
         .iter()
@@ -104,7 +106,7 @@ fn hook(agent: Agent, settings: &Settings) -> Result<Result<String, String>> {
     let mut outcome = Err("askfirst's hook is not wired in".into());
     for (path, file) in settings.unless_managed_only("allowManagedHooksOnly") {
         for words in settings::wired(agent, file) {
-            if answers(agent, &words)? {
+            if answers(caller, agent, &words)? {
                 return Ok(Ok(format!("askfirst's hook in {}", path.display())));
             }
             outcome = Err(format!("the hook in {} does not answer", path.display()));
@@ -114,24 +116,27 @@ fn hook(agent: Agent, settings: &Settings) -> Result<Result<String, String>> {
 }
 
 /// Whether askfirst stops `command` here, or would in a state where it loses something.
-fn is_stopped(command: &str) -> bool {
-    let here = Context::here(Input::Nothing);
-    [Context { cwd: None, ..here.clone() }, here]
-        .into_iter()
-        .any(|context| Case::judge(&Subject::Line { text: command.into(), context }, None).verdict() > Verdict::Allow)
+fn is_stopped(caller: &Caller, command: &str) -> bool {
+    let here = caller.context(Input::Nothing);
+    [Context { cwd: None, ..here.clone() }, here].into_iter().any(|context| {
+        Case::judge(caller, &Subject::Line { text: command.into(), context }, None).verdict() > Verdict::Allow
+    })
 }
 
 /// `are_examples`: the commands are the rules' own, which askfirst stops in the state that each describes.
-pub fn audit(agent: Agent, commands: &[String], are_examples: bool) -> Result<Vec<Row>> {
+pub fn audit(caller: &Caller, agent: Agent, commands: &[String], are_examples: bool) -> Result<Vec<Row>> {
     let settings = Settings(
-        files(agent).into_iter().map(|path| Ok((path.clone(), settings::read(&path)?))).collect::<Result<_>>()?,
+        files(caller, agent)
+            .into_iter()
+            .map(|path| Ok((path.clone(), settings::read(&path)?)))
+            .collect::<Result<_>>()?,
     );
-    let hook = hook(agent, &settings)?;
+    let hook = hook(caller, agent, &settings)?;
     let row = |command: &String| {
         let own = (agent == Agent::Claude).then(|| settings.decide(command));
         let (status, by) = match (own, &hook) {
             (Some(own @ (Status::Gated, _)), _) => own,
-            (_, Ok(hook)) if are_examples || is_stopped(command) => (Status::Gated, hook.clone()),
+            (_, Ok(hook)) if are_examples || is_stopped(caller, command) => (Status::Gated, hook.clone()),
             (Some(own @ (Status::Allowed, _)), _) => own,
             (_, Ok(hook)) => (Status::NotGated, format!("{hook} lets it run")),
             (Some((status, by)), Err(cause)) => (status, format!("{by}, and {cause}")),
@@ -143,10 +148,10 @@ pub fn audit(agent: Agent, commands: &[String], are_examples: bool) -> Result<Ve
 }
 
 /// The `ask` rules that would gate `line` in Claude Code: the program and its first word.
-pub fn suggested_rules(line: &str) -> Vec<String> {
+pub fn suggested_rules(caller: &Caller, line: &str) -> Vec<String> {
     let commands: Vec<&str> =
         permissions::commands(line).into_iter().map(|command| permissions::unwrapped(command, true)).collect();
-    let culprit = commands.iter().find(|command| is_stopped(command)).or(commands.last());
+    let culprit = commands.iter().find(|command| is_stopped(caller, command)).or(commands.last());
     let prefix = |command: &&str| {
         command
             .split(' ')

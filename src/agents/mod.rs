@@ -20,6 +20,6 @@ pub enum Agent {
 
 impl std::fmt::Display for Agent {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&crate::policy::name_of(self))
+        f.pad(&crate::text::name_of(self))
     }
 }

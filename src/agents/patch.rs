@@ -1,6 +1,6 @@
 //! The patch format of Codex's `apply_patch` tool.
 
-use crate::policy::judge::Edit;
+use crate::judge::Edit;
 
 /// For each file that the patch touches, the lines that go and the lines that come.
 pub fn edits(patch: &str) -> Vec<Edit> {

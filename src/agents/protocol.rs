@@ -5,14 +5,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Agent, patch, settings};
-use crate::approval::Asker;
-use crate::call::{Arg, Context, Input};
-use crate::case::Subject;
-use crate::policy::judge::Edit;
+use crate::call::{Arg, Input};
+use crate::caller::Caller;
+use crate::judge::Edit;
+use crate::judge::case::Subject;
+use crate::policy::names;
 use crate::text::{listed, quote};
 
-const SHELL_TOOLS: &str = "bash shell run_shell_command shell_command exec_command local_shell";
-const EDIT_TOOLS: &str = "write edit multiedit notebookedit write_file replace create str_replace* apply_patch delete";
 /// The modes in which Claude Code puts a hook's question to a person.
 const ASKING_MODES: &str = "default manual acceptEdits plan auto";
 
@@ -20,11 +19,12 @@ pub struct HookCall {
     /// `None` for a tool that is none of our business.
     pub subject: Option<Subject>,
     /// The conversation, and the subagent within it.
-    pub caller: String,
+    pub session: String,
     /// The tool has run already, and the agent only reports that.
     pub is_report: bool,
     agent: Agent,
-    may_ask: bool,
+    /// The agent really asks a person when its hook tells it to.
+    pub may_ask: bool,
 }
 
 /// The first of `names` that `object` has.
@@ -33,7 +33,7 @@ fn field<'a>(object: &'a Value, names: &str) -> &'a Value {
 }
 
 impl HookCall {
-    pub fn read(agent: Agent, bytes: &[u8]) -> Result<Self, String> {
+    pub fn read(caller: &Caller, agent: Agent, bytes: &[u8]) -> Result<Self, String> {
         let call: Value = serde_json::from_slice(bytes).map_err(|error| format!("it is not JSON: {error}"))?;
         let (tool, input) = match (field(&call, "tool_name toolName").as_str(), field(&call, "tool_input toolArgs")) {
             (Some(tool), Value::String(text)) => {
@@ -45,27 +45,27 @@ impl HookCall {
             }
             (None, _) => return Err("it names no tool".into()),
         };
-        let mut context = Context::here(Input::Nothing);
+        let mut context = caller.context(Input::Nothing);
         let dirs =
             [&call["workspace_roots"][0], &call["cwd"], field(&input, "workdir dir_path directory working_directory")];
         for dir in dirs.into_iter().filter_map(Value::as_str).filter(|dir| !dir.is_empty()) {
             context.cwd = context.path(&dir.into()).map(|path| Path::new(&path).into());
         }
-        let subject = if listed(SHELL_TOOLS, &tool) {
+        let subject = if listed(names::SHELL_TOOLS, &tool) {
             Some(Subject::Line {
                 text: line(field(&input, "command cmd")).ok_or("its command is missing, or is not text")?,
                 context,
             })
-        } else if listed(EDIT_TOOLS, &tool) && input["command"] != "view" {
+        } else if listed(names::EDIT_TOOLS, &tool) && input["command"] != "view" {
             Some(Subject::Edits { edits: edits(&tool, &input).ok_or("its file or its text is missing")?, context })
         } else {
             None
         };
         // Cursor and Copilot load Claude Code's hooks too, and there an "ask" may just run.
         let is_borrowed = !call["cursor_version"].is_null()
-            || ["CURSOR_AGENT", "COPILOT_CLI"].iter().any(|name| std::env::var_os(name).is_some());
+            || ["CURSOR_AGENT", "COPILOT_CLI"].iter().any(|name| caller.env.get(name).is_some());
         // With nobody attending, Claude Code turns an "ask" into a denial without a word.
-        let is_attended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|value| value != "0");
+        let is_attended = caller.env.get("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|value| value != "0");
         let may_ask = agent == Agent::Claude
             && is_attended
             && !is_borrowed
@@ -74,12 +74,12 @@ impl HookCall {
             .map(|names| field(&call, names).as_str().unwrap_or_default());
         let event = call["hook_event_name"].as_str().unwrap_or_default().to_lowercase();
         let is_report = event.starts_with("posttooluse") || !call["toolResult"].is_null();
-        Ok(Self { subject, caller: format!("{session}\n{subagent}"), is_report, agent, may_ask })
+        Ok(Self { subject, session: format!("{session}\n{subagent}"), is_report, agent, may_ask })
     }
 
-    pub fn asker(&self) -> Asker {
-        let reports_back = if self.agent == Agent::Claude { settings::claude_reports_back } else { || false };
-        Asker::Hook { caller: self.caller.clone(), may_ask: self.may_ask, reports_back }
+    /// Finds out, given the caller, whether the agent calls the hook again after a command has run.
+    pub fn reports_back(&self) -> fn(&Caller) -> bool {
+        if self.agent == Agent::Claude { settings::claude_reports_back } else { |_: &Caller| false }
     }
 }
 

@@ -8,8 +8,10 @@ use jsonc_parser::{ParseOptions, json};
 use serde_json::Value;
 
 use super::Agent;
-use crate::facts::{files, places};
+use crate::caller::Caller;
+use crate::facts::places;
 use crate::failure::{Failure, Result};
+use crate::sys::paths;
 use crate::{state, text};
 
 /// Agents run the command when its hook takes too long, so this is longer than any probe may take.
@@ -70,22 +72,19 @@ fn layout(agent: Agent) -> Layout {
     }
 }
 
-pub fn user_file(agent: Agent) -> Option<PathBuf> {
+pub fn user_file(caller: &Caller, agent: Agent) -> Option<PathBuf> {
     let layout = layout(agent);
-    let named = Some(layout.home_variable)
-        .filter(|name| !name.is_empty())
-        .and_then(std::env::var_os)
-        .filter(|dir| !dir.is_empty());
+    let named = caller.env.get(layout.home_variable).filter(|dir| !dir.is_empty());
     Some(
         named
             .map(PathBuf::from)
-            .or_else(|| Some(crate::sys::accounts::home_dir()?.join(layout.user_dir)))?
+            .or_else(|| Some(caller.directories.home.clone()?.join(layout.user_dir)))?
             .join(layout.file),
     )
 }
 
-pub fn project_file(agent: Agent) -> Option<PathBuf> {
-    let (cwd, layout) = (std::env::current_dir().ok()?, layout(agent));
+pub fn project_file(caller: &Caller, agent: Agent) -> Option<PathBuf> {
+    let (cwd, layout) = (caller.current_dir().ok()?, layout(agent));
     let has_settings = cwd.join(layout.project_dir).is_dir();
     Some(places::work_tree(&cwd).filter(|_| !has_settings).unwrap_or(&cwd).join(layout.project_dir).join(layout.file))
 }
@@ -115,7 +114,7 @@ struct Document {
 impl Document {
     /// Reads `path`. A file that is missing or empty holds an empty object.
     fn read(path: &Path) -> Result<Self> {
-        let text = files::present(fs::read_to_string(path), path)?.unwrap_or_default();
+        let text = paths::present(fs::read_to_string(path), path)?.unwrap_or_default();
         let root = CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &SYNTAX)
             .map_err(|error| Failure::config(path, Some(error.line_display()), error.kind()))?;
         let Some(settings) = root.object_value_or_create() else {
@@ -130,7 +129,7 @@ impl Document {
 
     fn write(&self, path: &Path) -> io::Result<()> {
         // The file may be a link into somebody's dotfiles, and stays one.
-        let target = places::physical(path);
+        let target = paths::physical(path);
         fs::create_dir_all(target.parent().unwrap_or(&target))?;
         let mark = if self.has_byte_order_mark { BYTE_ORDER_MARK } else { "" };
         let draft = state::draft(&target, format!("{mark}{}", self.root).as_bytes())?;
@@ -170,12 +169,12 @@ pub fn wired(agent: Agent, settings: &Value) -> Vec<Vec<String>> {
 }
 
 /// Whether Claude Code's settings have it call askfirst after a command, as well as before.
-pub fn claude_reports_back() -> bool {
+pub fn claude_reports_back(caller: &Caller) -> bool {
     let calls_us = |settings: Value| {
         let entries = settings["hooks"]["PostToolUse"].as_array().into_iter().flatten();
         entries.filter_map(|entry| entry["hooks"].as_array()).flatten().any(|hook| our_command(hook).is_some())
     };
-    super::audit::files(Agent::Claude).iter().any(|path| read(path).is_ok_and(calls_us))
+    super::audit::files(caller, Agent::Claude).iter().any(|path| read(path).is_ok_and(calls_us))
 }
 
 /// Removes our hooks from a list of entries or hooks. Tells whether they were all that it held.

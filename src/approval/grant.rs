@@ -5,13 +5,13 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 
 use super::Consent;
-use crate::case::Case;
+use crate::caller::Caller;
 use crate::failure::Result;
 use crate::journal::Authority;
-use crate::policy::finding::shown;
+use crate::judge::case::Case;
 use crate::state;
-use crate::text::short_hash;
 use crate::text::units::{Span, Time};
+use crate::text::{escape_path, short_hash};
 
 const FOLDER: &str = "grants";
 
@@ -40,24 +40,24 @@ impl Grant {
             until: Time::after(lasts),
             max,
             used: 0,
-            dir: shown(&case.dir()),
-            command: case.subject.shown(),
+            dir: escape_path(&case.dir()),
+            command: case.subject.redacted(),
             covers,
             expects_undo: case.obstacle.is_none(),
         }
     }
 
     /// Where a sandboxed caller has fallen back to temp, only a grant there can be marked used.
-    pub fn save(&self) -> Result<()> {
+    pub fn save(&self, caller: &Caller) -> Result<()> {
         let is_in_use = |dir: &&std::path::Path| {
             dir.join("journal.jsonl")
                 .metadata()
                 .and_then(|found| found.modified())
                 .is_ok_and(|time| Time(time).age() < Span::days(1))
         };
-        let folder = match state::existing().filter(|dir| Some(*dir) != state::primary().as_deref()).find(is_in_use) {
+        let folder = match caller.state.existing().filter(|dir| Some(*dir) != caller.state.primary()).find(is_in_use) {
             Some(dir) if fs::create_dir_all(dir.join(FOLDER)).is_ok() => dir.join(FOLDER),
-            _ => state::folder(FOLDER)?,
+            _ => caller.state.folder(FOLDER)?,
         };
         state::save(&folder.join(&self.id), self)
     }
@@ -67,8 +67,8 @@ impl Grant {
     }
 }
 
-pub fn all() -> Result<Vec<Grant>> {
-    let mut grants: Vec<Grant> = state::load_all(FOLDER)?.map(|found| found.1).collect();
+pub fn all(caller: &Caller) -> Result<Vec<Grant>> {
+    let mut grants: Vec<Grant> = caller.state.load_all(FOLDER)?.map(|found| found.1).collect();
     grants.sort_by_key(|grant| grant.time);
     Ok(grants)
 }
@@ -82,7 +82,7 @@ pub fn take(case: &Case) -> Option<Consent> {
     let fits = |grant: &Grant| {
         grant.is_live() && grant.covers == case.standing() && (!grant.expects_undo || case.obstacle.is_none())
     };
-    state::load_all::<Grant>(FOLDER).ok()?.filter(|(_, grant)| fits(grant)).find_map(|(path, _)| {
+    case.caller.state.load_all::<Grant>(FOLDER).ok()?.filter(|(_, grant)| fits(grant)).find_map(|(path, _)| {
         let _lock = lock(&path)?;
         let mut grant = state::load::<Grant>(&path).filter(fits)?;
         grant.used += 1;
@@ -91,8 +91,8 @@ pub fn take(case: &Case) -> Option<Consent> {
     })
 }
 
-pub fn revoke(id: &str) -> Result<Option<Grant>> {
-    let Some((path, grant)) = state::load_all::<Grant>(FOLDER)?.find(|(_, grant)| grant.id == id) else {
+pub fn revoke(caller: &Caller, id: &str) -> Result<Option<Grant>> {
+    let Some((path, grant)) = caller.state.load_all::<Grant>(FOLDER)?.find(|(_, grant)| grant.id == id) else {
         return Ok(None);
     };
     let _lock = lock(&path);
@@ -100,8 +100,8 @@ pub fn revoke(id: &str) -> Result<Option<Grant>> {
 }
 
 /// A grant stays listed for a week after its end.
-pub fn sweep() -> Result<()> {
-    for (path, grant) in state::load_all::<Grant>(FOLDER)? {
+pub fn sweep(caller: &Caller) -> Result<()> {
+    for (path, grant) in caller.state.load_all::<Grant>(FOLDER)? {
         if grant.until.age() > Span::days(7) {
             let _ = fs::remove_file(path);
         }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::Case;
-use crate::facts::places;
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
 use crate::journal::{self, Event, Outcome, Record};
-use crate::state;
+use crate::judge::case::Case;
+use crate::state::{self, Bytes};
+use crate::sys::paths;
 use crate::text::short_hash;
 use crate::text::units::Time;
-use crate::undo::manifest::Bytes;
 
 const FOLDER: &str = "holds";
 pub const REFUSALS: &str = "refusals";
@@ -32,21 +32,21 @@ struct Refused {
 }
 
 impl Hold {
-    pub fn save(&self) -> Result<()> {
+    pub fn save(&self, caller: &Caller) -> Result<()> {
         let name = self
             .workspace
             .as_ref()
             .map_or("everywhere".into(), |workspace| short_hash(workspace.path().as_os_str().as_encoded_bytes()));
-        state::save(&state::folder(FOLDER)?.join(name), self)
+        state::save(&caller.state.folder(FOLDER)?.join(name), self)
     }
 }
 
 /// A hold whose file is damaged still holds, and everywhere. So does a folder of holds that cannot be read.
-pub fn all() -> impl Iterator<Item = (PathBuf, Hold)> {
+pub fn all(caller: &Caller) -> impl Iterator<Item = (PathBuf, Hold)> {
     let everywhere = |cause: String| Hold { workspace: None, cause, time: Time::now() };
     let load =
         |path: PathBuf| (path.clone(), state::load(&path).unwrap_or_else(|| everywhere("its file is damaged".into())));
-    match state::files(FOLDER) {
+    match caller.state.files(FOLDER) {
         Ok(paths) => paths.into_iter().map(load).collect(),
         Err(failure) => vec![(PathBuf::new(), everywhere(failure.to_string()))],
     }
@@ -63,25 +63,25 @@ pub fn over(case: &Case) -> Option<Hold> {
     let applies = |hold: &Hold| {
         hold.workspace
             .as_ref()
-            .is_none_or(|workspace| reached().any(|path| places::physical(&path).starts_with(workspace.path())))
+            .is_none_or(|workspace| reached().any(|path| paths::physical(&path).starts_with(workspace.path())))
     };
-    changing().next().and_then(|_| all().map(|found| found.1).find(applies))
+    changing().next().and_then(|_| all(case.caller).map(|found| found.1).find(applies))
 }
 
 /// Ends the holds that a person was shown.
-pub fn release(shown: &[(PathBuf, Hold)]) -> Result<()> {
-    state::files(FOLDER)?;
-    state::remove_starting(REFUSALS, "");
+pub fn release(caller: &Caller, shown: &[(PathBuf, Hold)]) -> Result<()> {
+    caller.state.files(FOLDER)?;
+    caller.state.remove_starting(REFUSALS, "");
     shown.iter().try_for_each(|(path, _)| fs::remove_file(path)).map_err(Failure::state)
 }
 
-pub fn forget_refusals(key: &str) {
-    state::existing().for_each(|dir| _ = fs::remove_file(dir.join(REFUSALS).join(key)));
+pub fn forget_refusals(caller: &Caller, key: &str) {
+    caller.state.existing().for_each(|dir| _ = fs::remove_file(dir.join(REFUSALS).join(key)));
 }
 
 /// Counts one more refusal of this call, and trips a hold on the workspace if that makes too many.
 pub fn count_refusal(case: &Case) -> Option<Hold> {
-    let (limits, path) = (case.layers.limits(), state::folder(REFUSALS).ok()?.join(case.key()));
+    let (limits, path) = (case.policy_files.limits(), case.caller.state.folder(REFUSALS).ok()?.join(case.key()));
     let mut file = state::open(&path).ok()?;
     file.lock().ok()?;
     let text = fs::read(&path).ok()?;
@@ -101,8 +101,10 @@ pub fn count_refusal(case: &Case) -> Option<Hold> {
         limits.refusals
     );
     let hold = Hold { workspace: Some(case.workspace().into()), cause, time: Time::now() };
-    hold.save().ok()?;
-    let _ =
-        journal::append(&Record { detail: Some(hold.cause.clone()), ..Record::of(case, Event::Hold, Outcome::Done) });
+    hold.save(case.caller).ok()?;
+    let _ = journal::append(
+        case.caller,
+        &Record { detail: Some(hold.cause.clone()), ..Record::of(case, Event::Hold, Outcome::Done) },
+    );
     Some(hold)
 }

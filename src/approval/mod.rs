@@ -4,32 +4,33 @@ pub mod grant;
 pub mod hold;
 pub mod pass;
 pub mod presence;
-pub mod protected;
+mod protect;
 pub mod request;
 pub mod unconfirmed;
 
-use std::io::Write;
 use std::time::Duration;
 
-use crate::case::Case;
-use crate::cli::wording::{self, Style};
+use crate::caller::Caller;
 use crate::failure::Failure;
 use crate::journal::{self, Authority, Event, Outcome, Record};
+use crate::judge::case::Case;
 use crate::policy::rule::Class;
-use crate::sys::process::user_name;
+use crate::report::{self, Stop, Style};
+use crate::state::protected;
 use crate::sys::terminal::Terminal;
 use crate::text::units::{Span, Time};
+
 use request::{Rejection, Request};
 
 pub enum Asker {
     Shim,
     Hook {
         /// The conversation, and the subagent within it.
-        caller: String,
+        session: String,
         /// The agent really asks a person when its hook tells it to.
         may_ask: bool,
         /// Finds out whether the agent calls the hook again after a command has run.
-        reports_back: fn() -> bool,
+        reports_back: fn(&Caller) -> bool,
     },
 }
 
@@ -53,18 +54,16 @@ impl Consent {
     }
 }
 
-/// Why a call did not run.
-pub enum Stop {
-    Unattended,
-    /// The agent is to ask its user. Until a yes is known, that counts as a refusal.
-    PutToAgent,
-    Declined,
-    Unanswered,
-    Rejected(Box<Rejection>),
-    TimedOut(Span),
-    Denied,
-    Held(hold::Hold),
-    Failed(Failure),
+impl From<Box<Rejection>> for Stop {
+    fn from(rejection: Box<Rejection>) -> Self {
+        Self::Rejected { by: rejection.by, reason: rejection.reason }
+    }
+}
+
+impl From<hold::Hold> for Stop {
+    fn from(hold: hold::Hold) -> Self {
+        Self::Held(hold.cause)
+    }
 }
 
 /// Looks for a yes: one that was left earlier, a person on this terminal, or one who answers while we wait.
@@ -74,14 +73,14 @@ pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
         return Ok(consent);
     }
     let consent = |authority| Consent::new(case, authority, case.undo().is_promised());
-    if let (Asker::Shim, Ok(terminal)) = (asker, presence::person()) {
+    if let (Asker::Shim, Ok(terminal)) = (asker, presence::person(case.caller)) {
         return prompt(case, terminal)
-            .map(|()| Consent { took_time: true, ..consent(Authority::Person { by: user_name() }) });
+            .map(|()| Consent { took_time: true, ..consent(Authority::Person { by: case.caller.user_name() }) });
     }
-    if let Some(rejection) = request::rejection(&case.key()) {
-        return Err(Stop::Rejected(rejection));
+    if let Some(rejection) = request::rejection(case.caller, &case.key()) {
+        return Err(rejection.into());
     }
-    match (asker, case.layers.policy().ok().and_then(|policy| policy.wait)) {
+    match (asker, case.policy_files.policy().ok().and_then(|policy| policy.wait)) {
         (Asker::Hook { may_ask: true, .. }, _) => Ok(consent(Authority::AgentPrompt)),
         // An agent runs the command when its hook takes too long, so a hook never waits.
         (Asker::Shim, Some(span)) => wait(case, &print, span).map(|consent| Consent { took_time: true, ..consent }),
@@ -92,13 +91,14 @@ pub fn seek(case: &Case, asker: &Asker) -> Result<Consent, Stop> {
 fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
     // The caller may be killed while it asks, so the question is a refusal until there is a yes.
     let (request, is_new) = request::file(case, &case.fingerprint()).map_err(Stop::Failed)?;
-    protected::add(case);
+    protect::add(case);
     let record = |event, outcome| {
-        let record = Record { request: Some(request.id.clone()), ..Record::of(case, event, outcome).by_person() };
-        journal::append(&record).map(drop).map_err(Stop::Failed)
+        let record =
+            Record { request: Some(request.id.clone()), ..Record::of(case, event, outcome).by_person(case.caller) };
+        journal::append(case.caller, &record).map(drop).map_err(Stop::Failed)
     };
     record(Event::Prompt, Outcome::Asked)?;
-    let (style, previews) = (Style::for_terminal(), case.previews(wording::MOST_NAMES));
+    let (style, previews) = (Style::for_terminal(case.caller), case.previews(report::MOST_NAMES));
     let (each, once): (Vec<_>, Vec<_>) = previews.into_iter().partition(|preview| preview.class == Class::ConfirmEach);
     let questions: Vec<Vec<_>> = [once]
         .into_iter()
@@ -106,31 +106,34 @@ fn prompt(case: &Case, mut terminal: Terminal) -> Result<(), Stop> {
         .chain(each.into_iter().map(|preview| vec![preview]))
         .collect();
     for (index, previews) in questions.iter().enumerate() {
-        terminal.show(&wording::prompt(&case.subject.shown(), previews, &case.undo(), style));
-        let question = wording::question(index, questions.len(), style);
-        let Some(answer) = terminal.ask(&question, case.layers.limits().prompt_time.0) else {
+        terminal.show(&report::prompt(&case.subject.redacted(), previews, &case.undo(), style));
+        let question = report::question(index, questions.len(), style);
+        let Some(answer) = terminal.ask(&question, case.policy_files.limits().prompt_time.0) else {
             if is_new {
                 request::notify(case, &request);
             }
             return Err(Stop::Unanswered);
         };
         if !presence::agrees(&answer) {
-            request::dequeue(&request.key);
+            request::dequeue(case.caller, &request.key);
             return record(Event::Answer, Outcome::Rejected).and(Err(Stop::Declined));
         }
     }
     record(Event::Answer, Outcome::Approved)?;
-    settle(&request.key);
+    settle(case.caller, &request.key);
     Ok(())
 }
 
 fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
     let request = request::leave(case, print).map_err(Stop::Failed)?;
     // The caller may be killed while it waits, and then tries another way.
-    protected::add(case);
-    journal::append(&Record { request: Some(request.id.clone()), ..Record::of(case, Event::Prompt, Outcome::Asked) })
-        .map_err(Stop::Failed)?;
-    let _ = std::io::stderr().write_all(wording::waiting(case, &request.id, span).as_bytes());
+    protect::add(case);
+    journal::append(
+        case.caller,
+        &Record { request: Some(request.id.clone()), ..Record::of(case, Event::Prompt, Outcome::Asked) },
+    )
+    .map_err(Stop::Failed)?;
+    case.caller.tell(&report::waiting(case, &request.id, span));
     let deadline = Time::after(span);
     for round in (1..).take_while(|_| !deadline.is_past()) {
         std::thread::sleep(Duration::from_millis(100));
@@ -138,7 +141,7 @@ fn wait(case: &Case, print: &str, span: Span) -> Result<Consent, Stop> {
             return Ok(consent);
         }
         if let Some(stop) =
-            request::rejection(&request.key).map(Stop::Rejected).or_else(|| hold::over(case).map(Stop::Held))
+            request::rejection(case.caller, &request.key).map(Stop::from).or_else(|| hold::over(case).map(Stop::from))
         {
             return Err(stop);
         }
@@ -159,33 +162,36 @@ pub fn refuse(case: &Case, stop: Stop, asker: &Asker) -> String {
             .then(|| request::leave(case, &case.fingerprint()).ok())
             .flatten();
     if is_judged {
-        protected::add(case);
+        protect::add(case);
     }
     if matches!(asker, Asker::Shim) {
-        unconfirmed::forget(&case.key());
+        unconfirmed::forget(case.caller, &case.key());
     }
     let outcome = if matches!(stop, Stop::Denied) { Outcome::Denied } else { Outcome::Refused };
     let id = request.map(|request| request.id);
-    let _ = journal::append(&Record {
-        request: id.clone(),
-        detail: Some(wording::cause(&stop)),
-        ..Record::of(case, Event::Refusal, outcome)
-    });
+    let _ = journal::append(
+        case.caller,
+        &Record {
+            request: id.clone(),
+            detail: Some(report::cause(&stop)),
+            ..Record::of(case, Event::Refusal, outcome)
+        },
+    );
     let tripped = is_judged.then(|| hold::count_refusal(case)).flatten();
-    crate::undo::retention::note(0, &case.layers.limits());
-    let style = if matches!(asker, Asker::Shim) { Style::for_stderr() } else { Style::PLAIN };
-    wording::refusal(case, &stop, id.as_deref(), tripped.as_ref(), style)
+    crate::undo::retention::note(case.caller, 0, &case.policy_files.limits());
+    let style = if matches!(asker, Asker::Shim) { Style::for_stderr(case.caller) } else { Style::PLAIN };
+    report::refusal(case, &stop, id.as_deref(), tripped.as_ref().map(|hold| hold.cause.as_str()), style)
 }
 
 /// A person has allowed the call with this key, so nothing is left open about it.
-pub fn settle(key: &str) {
-    request::close(key);
-    protected::lift(key);
-    hold::forget_refusals(key);
+pub fn settle(caller: &Caller, key: &str) {
+    request::close(caller, key);
+    protected::lift(&caller.state, key);
+    hold::forget_refusals(caller, key);
 }
 
 /// Removes what has run out.
-pub fn sweep() -> Result<(), Failure> {
+pub fn sweep(caller: &Caller) -> Result<(), Failure> {
     let is_stale = |path: &std::path::PathBuf, span| {
         path.metadata().and_then(|found| found.modified()).is_ok_and(|time| Time(time).age() > span)
     };
@@ -197,11 +203,13 @@ pub fn sweep() -> Result<(), Failure> {
         (pass::FOLDER, Span::days(1)),
     ];
     for (folder, span) in folders {
-        crate::state::files(folder)?
+        caller
+            .state
+            .files(folder)?
             .into_iter()
             .filter(|path| is_stale(path, span))
             .for_each(|path| _ = std::fs::remove_file(path));
     }
-    protected::sweep()?;
-    grant::sweep()
+    protected::sweep(&caller.state)?;
+    grant::sweep(caller)
 }

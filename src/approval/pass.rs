@@ -9,17 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asker, Consent};
 use crate::call::{Arg, Call, fills};
-use crate::case::{Case, Subject, Verdict};
-use crate::facts::caller::{self, Caller};
-use crate::facts::places;
+use crate::caller::Caller;
+use crate::facts::ancestry::{self, Ancestry};
 use crate::journal::Authority;
-use crate::policy::builtin::Id;
-use crate::policy::finding::{Finding, Part};
-use crate::state;
-use crate::sys::proc;
+use crate::judge::case::{Case, Subject, Verdict};
+use crate::judge::finding::{Finding, Part};
+use crate::policy::builtin::{self, Id};
+use crate::state::{self, Bytes};
+use crate::sys::paths;
 use crate::text::units::{Span, Time};
 use crate::text::{Fingerprint, short_hash};
-use crate::undo::manifest::Bytes;
 use crate::undo::store;
 
 pub const FOLDER: &str = "passes";
@@ -81,7 +80,7 @@ impl Passed {
     pub fn is_enough_for(&self, case: &Case, consent: Option<&Consent>) -> bool {
         let is_kept = case.losses().is_empty()
             || case.obstacle.is_some()
-            || self.admission.snapshot.as_deref().and_then(store::get).is_some();
+            || self.admission.snapshot.as_deref().and_then(|id| store::get(case.caller, id)).is_some();
         is_kept
             && consent.is_none_or(|consent| consent.authority == self.admission.authority)
             && self.kept == Some(lost_content(&case.parts))
@@ -111,9 +110,9 @@ fn population(part: &Part) -> String {
     print.finish()
 }
 
-/// The start of the names of all that a hook leaves for `caller`.
-pub fn prefix(caller: &str) -> String {
-    short_hash(caller) + "-"
+/// The start of the names of all that a hook leaves for `session`.
+pub fn prefix(session: &str) -> String {
+    short_hash(session) + "-"
 }
 
 /// Leaves one pass for each part that is stopped or loses something, and is yet to meet a shim.
@@ -122,23 +121,21 @@ pub fn leave(case: &Case, admission: &Admission, asker: &Asker) {
     let parts = case.parts.iter().enumerate().filter(|(_, part)| is_stopped(part) || part.losses().next().is_some());
     for (index, part) in parts.take(1024) {
         let (holder, name) = match (case.subject, asker) {
-            (Subject::Line { text, .. }, Asker::Hook { caller, .. }) => (
+            (Subject::Line { text, .. }, Asker::Hook { session, .. }) => (
                 Holder::Line {
                     digest: short_hash(text.bytes().trim_ascii()),
                     is_last: case.parts[index + 1..].iter().all(|later| later.is_nested),
                 },
-                prefix(caller),
+                prefix(session),
             ),
             (Subject::Call { .. }, _) if part.is_nested => {
-                (Holder::Process(std::process::id()), prefix(&std::process::id().to_string()))
+                (Holder::Process(case.caller.pid), prefix(&case.caller.pid.to_string()))
             }
             _ => continue,
         };
         // The shim sees the call that runs this one, where that is git or kubectl.
         let outer = case.parts[..index].iter().rfind(|outer| !outer.is_nested).filter(|outer| {
-            part.is_nested
-                && matches!(holder, Holder::Line { .. })
-                && crate::tools::CORE.contains(&outer.call.program())
+            part.is_nested && matches!(holder, Holder::Line { .. }) && builtin::CORE.contains(&outer.call.program())
         });
         let call = outer.map_or(&part.call, |outer| &outer.call);
         let is_fed = call.context.swept || (part.is_nested && call.context.substituted != crate::call::Input::Nothing);
@@ -159,7 +156,7 @@ pub fn leave(case: &Case, admission: &Admission, asker: &Asker) {
             } else {
                 Words::Like(words.iter().map(|word| word.bytes().into()).collect())
             },
-            dir: call.context.cwd.as_deref().map(|dir| places::physical(dir).into()),
+            dir: call.context.cwd.as_deref().map(|dir| paths::physical(dir).into()),
             population: is_first.then(|| population(part)),
             repeats: is_fed,
             until: Time::after(LASTS),
@@ -167,20 +164,24 @@ pub fn leave(case: &Case, admission: &Admission, asker: &Asker) {
             kept: (!is_stale && (is_exact || part.losses().next().is_some()))
                 .then(|| lost_content(std::slice::from_ref(part))),
         };
-        let _ = state::folder(FOLDER).and_then(|folder| state::save(&folder.join(format!("{name}{index}")), &pass));
+        let _ = case
+            .caller
+            .state
+            .folder(FOLDER)
+            .and_then(|folder| state::save(&folder.join(format!("{name}{index}")), &pass));
     }
 }
 
-/// The agent or subagent `caller` has moved on, so whatever its user answered has been acted on.
-pub fn void(caller: &str) {
-    state::remove_starting(FOLDER, &prefix(caller));
+/// The agent or subagent `session` has moved on, so whatever its user answered has been acted on.
+pub fn void(caller: &Caller, session: &str) {
+    caller.state.remove_starting(FOLDER, &prefix(session));
 }
 
 impl Holder {
     /// The process that stands for the holder among our ancestors, if we run under it.
-    fn find(&self) -> Option<u32> {
+    fn find(&self, caller: &Caller) -> Option<u32> {
         match self {
-            Self::Process(pid) => proc::ancestors().map(|process| process.pid).find(|ancestor| ancestor == pid),
+            Self::Process(pid) => caller.ancestors().map(|process| process.pid).find(|ancestor| ancestor == pid),
             Self::Line { digest, is_last } => {
                 let is_line = |text: &str| short_hash(text.trim_ascii()) == *digest;
                 // An agent may wrap the line in a text of its own, as in `source x && eval 'LINE'`.
@@ -188,10 +189,10 @@ impl Holder {
                     is_line(&text.text())
                         || shell_words::split(&text.text()).is_ok_and(|words| words.iter().any(|word| is_line(word)))
                 };
-                let shell = proc::ancestors().filter(|process| caller::line(process).is_some_and(holds)).last();
+                let shell = caller.ancestors().filter(|process| ancestry::line(process).is_some_and(holds)).last();
                 shell
                     .map(|shell| shell.pid)
-                    .or_else(|| (*is_last && !Caller::find().has_shell).then(std::os::unix::process::parent_id))
+                    .or_else(|| (*is_last && !Ancestry::find(caller).has_shell).then_some(caller.parent))
             }
         }
     }
@@ -213,7 +214,7 @@ impl Pass {
                 .as_ref()
                 .is_none_or(|shown| case.parts.first().is_some_and(|part| *shown == population(part)))
             && (!self.admission.expects_undo || case.obstacle.is_none())
-            && self.holder.find().is_some()
+            && self.holder.find(case.caller).is_some()
     }
 }
 
@@ -221,12 +222,12 @@ impl Pass {
 pub fn take(case: &Case) -> Option<Passed> {
     let Subject::Call { call, .. } = case.subject else { return None };
     let mut passes: Vec<_> =
-        state::load_all::<Pass>(FOLDER).ok()?.filter(|(_, pass)| pass.covers(call, case)).collect();
+        case.caller.state.load_all::<Pass>(FOLDER).ok()?.filter(|(_, pass)| pass.covers(call, case)).collect();
     passes.sort_by_key(|(_, pass)| (pass.admission.authority == Authority::Rule) == (case.verdict() == Verdict::Ask));
     let (path, mut pass) = passes.into_iter().find(|(path, _)| fs::remove_file(path).is_ok())?;
     // A loop, xargs or find makes many calls of one that was shown. They pass while this run of the line lasts.
     if let (Words::Like(_), Some(pid)) =
-        (&pass.words, pass.holder.find().filter(|_| pass.repeats || Caller::find().has_shell))
+        (&pass.words, pass.holder.find(case.caller).filter(|_| pass.repeats || Ancestry::find(case.caller).has_shell))
     {
         pass.holder = Holder::Process(pid);
         let _ = state::save(&path, &pass);

@@ -1,21 +1,11 @@
 //! Whether a person is at this terminal.
 
-use crate::sys::terminal::{self, Terminal};
+use crate::caller::Caller;
+use crate::policy::names;
+use crate::sys::terminal::Terminal;
 
 /// Set by `askfirst run`: the terminal that it started on, or `none`.
 pub const TERMINAL: &str = "ASKFIRST_TERMINAL";
-
-/// Each says that a machine drives the terminal. `CLAUDECODE` does not: people's IDE terminals have it too.
-const MARKERS: [&str; 8] = [
-    "CI",
-    "AI_AGENT",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CODEX_THREAD_ID",
-    "CODEX_CI",
-    "COPILOT_CLI",
-    "CURSOR_AGENT",
-    "OPENCODE",
-];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Absence {
@@ -27,13 +17,13 @@ pub enum Absence {
     NoTerminal,
 }
 
-pub fn person() -> Result<Terminal, Absence> {
-    if let Some(marker) = MARKERS.into_iter().find(|marker| std::env::var_os(marker).is_some()) {
+pub fn person(caller: &Caller) -> Result<Terminal, Absence> {
+    if let Some(marker) = names::MACHINE_MARKERS.split(' ').find(|marker| caller.env.get(marker).is_some()) {
         return Err(Absence::Marker(marker));
     }
-    let terminal = Terminal::foreground().ok_or(Absence::NoTerminal)?;
-    match std::env::var_os(TERMINAL) {
-        Some(started_on) if started_on.to_str() != terminal::identity().as_deref() => Err(Absence::OtherTerminal),
+    let terminal = caller.terminal().ok_or(Absence::NoTerminal)?;
+    match caller.env.get(TERMINAL) {
+        Some(started_on) if started_on.to_str() != caller.terminal_identity().as_deref() => Err(Absence::OtherTerminal),
         _ => Ok(terminal),
     }
 }

@@ -6,12 +6,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Consent;
-use crate::case::{Case, Undo};
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
 use crate::journal::Authority;
-use crate::policy::finding::{Preview, shown};
+use crate::judge::case::{Case, Undo};
+use crate::judge::finding::Preview;
 use crate::state;
-use crate::sys::{lookup, probe::Probe};
+use crate::sys::lookup;
+use crate::sys::probe::Probe;
+use crate::text::escape_path;
 use crate::text::units::{Span, Time};
 
 pub const FOLDER: &str = "requests";
@@ -59,8 +62,8 @@ pub struct Filed {
     folder: PathBuf,
 }
 
-fn everywhere(name: String) -> impl Iterator<Item = PathBuf> {
-    state::existing().map(move |dir| dir.join(FOLDER).join(&name))
+fn everywhere(caller: &Caller, name: String) -> impl Iterator<Item = PathBuf> {
+    caller.state.existing().map(move |dir| dir.join(FOLDER).join(&name))
 }
 
 /// Files the request for `case`, and tells a person if it is new.
@@ -75,13 +78,13 @@ pub fn leave(case: &Case, fingerprint: &str) -> Result<Request> {
 /// Files the request for `case`, and returns it with whether it is new.
 pub fn file(case: &Case, fingerprint: &str) -> Result<(Request, bool)> {
     let (key, undo) = (case.key(), case.undo());
-    let path = state::folder(FOLDER)?.join(format!("{key}.json"));
+    let path = case.caller.state.folder(FOLDER)?.join(format!("{key}.json"));
     let is_same =
         |request: &Request| request.fingerprint == fingerprint && request.undo == undo && request.time.age() < KEPT_FOR;
     if let Some(same) = state::load(&path).filter(is_same) {
         return Ok((same, false));
     }
-    let (id, dir, command) = (fingerprint[..ID_LENGTH].into(), shown(&case.dir()), case.subject.shown());
+    let (id, dir, command) = (fingerprint[..ID_LENGTH].into(), escape_path(&case.dir()), case.subject.redacted());
     let request = Request {
         id,
         time: Time::now(),
@@ -110,22 +113,25 @@ pub fn file(case: &Case, fingerprint: &str) -> Result<(Request, bool)> {
 
 /// Runs the person's own command. It runs past the shims, or its webhook would be one more request.
 pub fn notify(case: &Case, request: &Request) {
-    let command = match case.layers.policy().map_or(&[][..], |policy| &policy.notify) {
+    let command = match case.policy_files.policy().map_or(&[][..], |policy| &policy.notify) {
         [] => return,
-        [line] => Probe::program("/bin/sh").args(["-c", line]),
-        [program, args @ ..] => Probe::program(program).args(args),
+        [line] => Probe::program(&case.caller.env, "/bin/sh").args(["-c", line]),
+        [program, args @ ..] => Probe::program(&case.caller.env, program).args(args),
     };
     command
-        .env("PATH", lookup::path_without_shims())
+        .env("PATH", lookup::path_without_shims(&case.caller.env))
         .without(["BASH_ENV"])
         .input(state::encode(request))
         .detach(std::time::Duration::from_secs(1));
 }
 
 /// The open requests, oldest first.
-pub fn pending() -> Result<Vec<Filed>> {
-    let open =
-        state::files(FOLDER)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+pub fn pending(caller: &Caller) -> Result<Vec<Filed>> {
+    let open = caller
+        .state
+        .files(FOLDER)?
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json"));
     let filed = open
         .filter_map(|path| Some(Filed { request: state::load(&path)?, is_open: true, folder: path.parent()?.into() }));
     let mut pending: Vec<Filed> = filed.filter(|filed| filed.request.time.age() < KEPT_FOR).collect();
@@ -134,37 +140,37 @@ pub fn pending() -> Result<Vec<Filed>> {
 }
 
 /// The requests that were rejected, which a person may yet approve.
-pub fn rejected() -> Result<impl Iterator<Item = Filed>> {
-    Ok(state::load_all::<Rejection>(FOLDER)?.filter_map(|(path, rejection)| {
+pub fn rejected(caller: &Caller) -> Result<impl Iterator<Item = Filed>> {
+    Ok(caller.state.load_all::<Rejection>(FOLDER)?.filter_map(|(path, rejection)| {
         Some(Filed { request: rejection.request, is_open: false, folder: path.parent()?.into() })
     }))
 }
 
 /// Takes the request with this key off the queue.
-pub fn dequeue(key: &str) {
-    everywhere(format!("{key}.json")).for_each(|path| _ = fs::remove_file(path));
+pub fn dequeue(caller: &Caller, key: &str) {
+    everywhere(caller, format!("{key}.json")).for_each(|path| _ = fs::remove_file(path));
 }
 
-pub fn close(key: &str) {
-    everywhere(format!("{key}.json"))
-        .chain(everywhere(format!("{key}.rejected")))
+pub fn close(caller: &Caller, key: &str) {
+    everywhere(caller, format!("{key}.json"))
+        .chain(everywhere(caller, format!("{key}.rejected")))
         .for_each(|path| _ = fs::remove_file(path));
 }
 
 impl Filed {
-    pub fn approve(&self, by: String, lasts: Span) -> Result<()> {
+    pub fn approve(&self, caller: &Caller, by: String, lasts: Span) -> Result<()> {
         let Request { id, fingerprint, undo, key, .. } = self.request.clone();
         let path = self.folder.join(format!("{fingerprint}.approved"));
         // Closed first: the call may run, and be refused anew, the moment that the approval is there.
-        super::settle(&key);
+        super::settle(caller, &key);
         state::save(
             &path,
             &Approval { id, fingerprint, by, until: Time::after(lasts), expects_undo: undo.is_promised() },
         )
     }
 
-    pub fn reject(&self, by: String, reason: Option<String>) -> Result<()> {
-        close(&self.request.key);
+    pub fn reject(&self, caller: &Caller, by: String, reason: Option<String>) -> Result<()> {
+        close(caller, &self.request.key);
         let rejection = Rejection { reason, by, time: Time::now(), request: self.request.clone() };
         state::save(&self.folder.join(format!("{}.rejected", self.request.key)), &rejection)
     }
@@ -176,9 +182,9 @@ pub fn is_named(id: &str, typed: &str) -> bool {
 }
 
 /// Takes back an approval that has not been used yet.
-pub fn withdraw(id: &str) -> Result<bool> {
+pub fn withdraw(caller: &Caller, id: &str) -> Result<bool> {
     let mut was_there = false;
-    for (path, approval) in state::load_all::<Approval>(FOLDER)? {
+    for (path, approval) in caller.state.load_all::<Approval>(FOLDER)? {
         was_there |= is_named(&approval.id, id) && fs::remove_file(path).is_ok();
     }
     Ok(was_there)
@@ -186,7 +192,7 @@ pub fn withdraw(id: &str) -> Result<bool> {
 
 /// Uses up the approval of exactly this case. Removing its file is the one step that only one caller can win.
 pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
-    everywhere(format!("{fingerprint}.approved")).find_map(|path| {
+    everywhere(case.caller, format!("{fingerprint}.approved")).find_map(|path| {
         let approval = state::load::<Approval>(&path)
             .filter(|approval| approval.fingerprint == fingerprint && !approval.until.is_past())?;
         let authority = Authority::Approval { id: approval.id, by: approval.by };
@@ -195,8 +201,8 @@ pub fn take_approval(case: &Case, fingerprint: &str) -> Option<Consent> {
     })
 }
 
-pub fn rejection(key: &str) -> Option<Box<Rejection>> {
-    everywhere(format!("{key}.rejected"))
+pub fn rejection(caller: &Caller, key: &str) -> Option<Box<Rejection>> {
+    everywhere(caller, format!("{key}.rejected"))
         .filter_map(|path| state::load::<Box<Rejection>>(&path))
         .find(|rejection| rejection.time.age() < REJECTION_LASTS)
 }

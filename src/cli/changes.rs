@@ -7,13 +7,13 @@ use clap::ValueEnum;
 
 use super::Outcome;
 use super::args::Changes;
-use crate::call::{Context, Input};
+use crate::call::Input;
+use crate::caller::Caller;
 use crate::facts::git::Repo;
-use crate::facts::places;
 use crate::failure::Failure;
-use crate::policy::gate::{self, Action, Decision, Flaw, Gate};
-use crate::policy::name_of;
-use crate::text::{escape, escape_json};
+use crate::gate::{self, Action, Decision, Flaw, Gate};
+use crate::sys::paths;
+use crate::text::{escape, escape_json, name_of};
 use crate::tools::git::At;
 
 const ESCALATE: u8 = 2;
@@ -26,8 +26,8 @@ struct InGit {
     base: String,
 }
 
-pub fn changes(options: &Changes) -> Outcome {
-    let decision = match decide(options) {
+pub fn changes(caller: &Caller, options: &Changes) -> Outcome {
+    let decision = match decide(caller, options) {
         Ok(decision) => decision,
         Err(error) => {
             eprintln!("{}", escape(&error.to_string()));
@@ -43,7 +43,7 @@ pub fn changes(options: &Changes) -> Outcome {
     Ok(if decision.allowed { 0 } else { ESCALATE })
 }
 
-fn decide(options: &Changes) -> Result<Decision, Box<dyn Error>> {
+fn decide(caller: &Caller, options: &Changes) -> Result<Decision, Box<dyn Error>> {
     let has_paths =
         options.paths.as_ref().is_some_and(|paths| !paths.is_empty()) || options.staged || options.range.is_some();
     let (Some(action), true) = (&options.action, has_paths) else {
@@ -51,12 +51,12 @@ fn decide(options: &Changes) -> Result<Decision, Box<dyn Error>> {
     };
     let action = Action::from_str(action, false)
         .map_err(|_| format!("Invalid --action: {action}. Use one of: commit, merge, auto-merge."))?;
-    let cwd = std::env::current_dir()?;
+    let cwd = caller.current_dir()?;
     if let Some(list) = &options.paths {
         let (paths, file) = (listed_paths(list, &cwd)?, options.gate_file.clone().unwrap_or(gate::FILE.into()));
         return Ok(working_gate(&file)?.ok_or_else(|| not_found(&file))?.check(action, &paths));
     }
-    let change = from_git(options.range.as_deref())?;
+    let change = from_git(caller, options.range.as_deref())?;
     let usual = if change.repo.root == cwd { gate::FILE.into() } else { change.repo.root.join(gate::FILE) };
     let file = options.gate_file.clone().unwrap_or(usual);
     // The change may edit or delete the file, so the base's version counts too.
@@ -74,7 +74,7 @@ fn listed_paths(list: &str, cwd: &Path) -> Result<Vec<String>, &'static str> {
     let mut paths = Vec::new();
     for path in list.split(',').map(str::trim).filter(|path| !path.is_empty()) {
         let resolved: Option<PathBuf> =
-            (path.starts_with('/') || path.starts_with("../")).then(|| places::entry(&cwd.join(path)));
+            (path.starts_with('/') || path.starts_with("../")).then(|| paths::entry(&cwd.join(path)));
         let inside = resolved.as_ref().and_then(|resolved| resolved.strip_prefix(cwd).ok()?.to_str());
         paths.push(inside.unwrap_or(path).to_owned());
     }
@@ -82,8 +82,8 @@ fn listed_paths(list: &str, cwd: &Path) -> Result<Vec<String>, &'static str> {
 }
 
 /// The change in `range`, or else the one that is staged.
-fn from_git(range: Option<&str>) -> Result<InGit, Box<dyn Error>> {
-    let repo = Repo::at(&At { context: Context::here(Input::Nothing), options: Vec::new() })?
+fn from_git(caller: &Caller, range: Option<&str>) -> Result<InGit, Box<dyn Error>> {
+    let repo = Repo::at(caller, &At { context: caller.context(Input::Nothing), options: Vec::new() })?
         .ok_or("--staged and --range need a git repository.")?;
     let commit = |name: &str| -> Result<String, Box<dyn Error>> {
         let found = repo.commit(&(if name.is_empty() { "HEAD" } else { name }).into())?;
@@ -105,7 +105,7 @@ fn from_git(range: Option<&str>) -> Result<InGit, Box<dyn Error>> {
 
 /// The gate that the base of `change` has at `file`. A broken one is left out, or it could never be repaired.
 fn base_gate(change: &InGit, file: &Path) -> Result<Option<Gate>, Failure> {
-    let file = places::entry(file);
+    let file = paths::entry(file);
     let Ok(name) = file.strip_prefix(&change.repo.root) else { return Ok(None) };
     let bytes = change.repo.committed(&change.base, &name.to_string_lossy())?;
     Ok(bytes.and_then(|bytes| Gate::parse(&file, &bytes).ok()))

@@ -6,13 +6,15 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::args::Format;
-use super::wording::{self, Style};
-use super::{Outcome, print_json, read_input};
-use crate::approval::{Stop, hold};
+use super::{Outcome, print_json};
+use crate::approval::hold;
 use crate::call::{Arg, Call, Context, Input};
-use crate::case::{Case, Subject, Undo, Verdict};
-use crate::policy::finding::{Part, Preview};
-use crate::text::shorten;
+use crate::caller::Caller;
+use crate::judge::case::{Case, Subject, Undo, Verdict};
+use crate::judge::finding::{Part, Preview};
+use crate::report::{self, Style};
+use crate::sys::process::read_input;
+use crate::text::{redact, shorten};
 
 const GATED: u8 = 2;
 
@@ -35,8 +37,8 @@ struct PartReport {
 }
 
 /// One word is shell text. Several are the words of one command.
-pub fn line(words: &[OsString]) -> Subject {
-    let context = Context::here(Input::Nothing);
+pub fn line(caller: &Caller, words: &[OsString]) -> Subject {
+    let context = caller.context(Input::Nothing);
     let text = match words {
         [line] => line.into(),
         _ => Call::new(words.iter().map(Arg::from).collect(), Context::default())
@@ -58,28 +60,22 @@ fn report(case: &Case, part: &Part, most: usize) -> PartReport {
         None => "It only reads, or no rule stops it.",
     };
     let findings = part.findings.iter().map(|finding| case.preview(finding, most)).collect();
-    PartReport {
-        command: wording::safe(shorten(&part.call.rendered(), 4000)),
-        verdict,
-        why: wording::safe(why),
-        snapshot,
-        findings,
-    }
+    PartReport { command: redact(shorten(&part.call.rendered(), 4000)), verdict, why: redact(why), snapshot, findings }
 }
 
-pub fn check(words: &[OsString], format: Format, all: bool) -> Outcome {
+pub fn check(caller: &Caller, words: &[OsString], format: Format, all: bool) -> Outcome {
     let subject = match words {
         [only] if only == "-" => {
-            Subject::Line { text: Arg::new(read_input(Path::new("-"))?), context: Context::here(Input::Nothing) }
+            Subject::Line { text: Arg::new(read_input(Path::new("-"))?), context: caller.context(Input::Nothing) }
         }
-        _ => line(words),
+        _ => line(caller, words),
     };
-    let case = Case::judge(&subject, None);
-    let held = hold::over(&case).map(|hold| wording::cause(&Stop::Held(hold)));
-    let failed = case.failure.as_ref().map(|failure| format!("{}. {}", wording::safe(failure), wording::cure(failure)));
+    let case = Case::judge(caller, &subject, None);
+    let held = hold::over(&case).map(|hold| report::cause(&hold.into()));
+    let failed = case.failure.as_ref().map(|failure| format!("{}. {}", redact(failure), report::cure(failure)));
     let (verdict, most) = (
         if held.is_some() { Verdict::Deny } else { case.verdict() },
-        if all { usize::MAX } else { wording::MOST_NAMES },
+        if all { usize::MAX } else { report::MOST_NAMES },
     );
     // The part that the guard failed on has no verdict of its own.
     let judged = &case.parts[..case.parts.len() - usize::from(failed.is_some() && !case.parts.is_empty())];
@@ -89,13 +85,13 @@ pub fn check(words: &[OsString], format: Format, all: bool) -> Outcome {
     if format.json {
         _ = print_json(&report)?
     } else {
-        print!("{}", text(&report, &subject.shown()))
+        print!("{}", text(caller, &report, &subject.redacted()))
     }
     Ok(if verdict == Verdict::Allow { 0 } else { GATED })
 }
 
-fn text(report: &Report, line: &str) -> String {
-    let style = Style::for_stdout();
+fn text(caller: &Caller, report: &Report, line: &str) -> String {
+    let style = Style::for_stdout(caller);
     let label = |verdict| match verdict {
         Verdict::Allow => style.good("allow:"),
         Verdict::Ask => style.warn("ask:"),
@@ -104,9 +100,9 @@ fn text(report: &Report, line: &str) -> String {
     let mut text = String::new();
     for part in &report.parts {
         text += &format!("{} {}\n", label(part.verdict), shorten(&part.command, 600));
-        text += &wording::previews(&part.findings, &wording::full_list(line), style);
-        let rules = if part.findings.is_empty() { String::new() } else { wording::rule_names(&part.findings) + " " };
-        text += &wording::paragraph(&(rules + &part.why));
+        text += &report::previews(&part.findings, &report::full_list(line), style);
+        let rules = if part.findings.is_empty() { String::new() } else { report::rule_names(&part.findings) + " " };
+        text += &report::paragraph(&(rules + &part.why));
         text.extend(
             part.findings
                 .iter()
@@ -118,7 +114,7 @@ fn text(report: &Report, line: &str) -> String {
     match &report.refused_because {
         Some(cause) => text += &format!("{} {}\n  {cause}\n", label(Verdict::Deny), shorten(line, 200)),
         None if report.verdict == Verdict::Ask || report.undo != Undo::None => {
-            text += &wording::undo(&report.undo, style)
+            text += &report::undo(&report.undo, style)
         }
         None => {}
     }

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use super::Outcome;
-use super::wording::{Style, safe};
 use crate::approval::hold;
-use crate::facts::places;
-use crate::policy::finding::shown;
-use crate::policy::layers::{self, Layers};
-use crate::state;
+use crate::caller::Caller;
+use crate::facts::{places, policy_files};
+use crate::policy::files;
+use crate::report::Style;
 use crate::sys::lookup;
 use crate::sys::probe::{Exit, Probe};
+use crate::text::{escape_path, redact};
 
 /// Each acts only on the scratch directory, or on a socket or kubeconfig there that leads nowhere.
 const CALLS: [(&str, &str); 4] = [
@@ -21,11 +21,11 @@ const CALLS: [(&str, &str); 4] = [
     ("curl", "curl -q --unix-socket absent -X DELETE http://askfirst-doctor.invalid/"),
 ];
 
-fn is_refused(shell: &[&str], call: &str) -> Result<bool, Box<dyn std::error::Error>> {
+fn is_refused(caller: &Caller, shell: &[&str], call: &str) -> Result<bool, Box<dyn std::error::Error>> {
     let scratch = tempfile::tempdir()?;
     let dir = scratch.path();
     fs::create_dir(dir.join("unsaved")).and_then(|()| fs::write(dir.join("unsaved/file"), "doctor"))?;
-    if let Ok(git) = Probe::tool("git") {
+    if let Ok(git) = Probe::tool(&caller.env, "git") {
         git.dir(dir)
             .without(["GIT_DIR", "GIT_WORK_TREE"])
             .args(["init", "-q", "--template=", "repository"])
@@ -36,21 +36,24 @@ fn is_refused(shell: &[&str], call: &str) -> Result<bool, Box<dyn std::error::Er
     let line = format!(
         "cd {dir} && XDG_STATE_HOME={dir}/state XDG_CONFIG_HOME={dir} {}={dir} {}=0s {call}",
         places::WORKSPACE,
-        layers::WAIT
+        files::WAIT
     );
-    let exit = Probe::program(shell[0]).args(&shell[1..]).args([line]).finish()?;
+    let exit = Probe::program(&caller.env, shell[0]).args(&shell[1..]).args([line]).finish()?;
     Ok(matches!(exit, Exit::Failure { status: 126, stderr } if stderr.contains("askfirst: refused")))
 }
 
-pub fn doctor() -> Outcome {
-    let (style, mut unguarded) = (Style::for_stdout(), [false; 2]);
+pub fn doctor(caller: &Caller) -> Outcome {
+    let (style, mut unguarded) = (Style::for_stdout(caller), [false; 2]);
     let shells: [(&str, &[&str]); 2] = [("plain", &["/bin/sh", "-c"]), ("bash -lc", &["bash", "-lc"])];
     for (tool, call) in CALLS {
         let mut cells = Vec::new();
-        for (index, (name, shell)) in
-            shells.iter().enumerate().filter(|(index, _)| *index == 0 || lookup::real_tool("bash").is_some())
+        for (index, (name, shell)) in shells
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| *index == 0 || lookup::real_tool(&caller.env, "bash").is_some())
         {
-            let (is_guarded, exists) = (is_refused(shell, call)?, lookup::real_tool(tool).is_some());
+            let (is_guarded, exists) =
+                (is_refused(caller, shell, call)?, lookup::real_tool(&caller.env, tool).is_some());
             unguarded[index] |= !is_guarded && exists;
             let word = if is_guarded {
                 style.good("guarded    ")
@@ -72,28 +75,33 @@ pub fn doctor() -> Outcome {
         }
         _ => {}
     }
-    let policy = Layers::here().policy();
+    let policy_files = policy_files::here(caller);
+    let policy = policy_files.policy();
     match &policy {
         Ok(policy) => {
-            let idle = super::rules::idle_entries(policy).unwrap_or_else(|failure| vec![failure.to_string()]);
-            policy.ignored.iter().chain(&idle).for_each(|note| println!("{} {}", style.warn("note:"), safe(note)));
+            let idle = super::rules::idle_entries(caller, policy).unwrap_or_else(|failure| vec![failure.to_string()]);
+            policy.ignored.iter().chain(&idle).for_each(|note| println!("{} {}", style.warn("note:"), redact(note)));
         }
-        Err(failure) => println!("{} {}", style.bad("broken policy:"), safe(failure)),
+        Err(failure) => println!("{} {}", style.bad("broken policy:"), redact(failure)),
     }
-    match state::writable() {
-        Ok(dir) if Some(dir) == state::primary().as_deref() => {}
+    match caller.state.writable() {
+        Ok(dir) if Some(dir) == caller.state.primary() => {}
         Ok(dir) => println!(
             "{} the state directory is read-only. Snapshots and records go to {}, which may not last.",
             style.warn("warning:"),
-            shown(dir)
+            escape_path(dir)
         ),
         Err(failure) => println!("{} {failure}, so there is no undo.", style.warn("warning:")),
     }
     let is_other =
-        |dir: &&Path| Some(*dir) != state::primary().as_deref() && state::writable().is_ok_and(|used| used != *dir);
-    state::existing().filter(is_other).for_each(|dir| {
-        println!("{} a sandboxed call kept its state in {}, which may not last.", style.warn("warning:"), shown(dir))
+        |dir: &&Path| Some(*dir) != caller.state.primary() && caller.state.writable().is_ok_and(|used| used != *dir);
+    caller.state.existing().filter(is_other).for_each(|dir| {
+        println!(
+            "{} a sandboxed call kept its state in {}, which may not last.",
+            style.warn("warning:"),
+            escape_path(dir)
+        )
     });
-    hold::all().for_each(|(_, hold)| println!("{} {}", style.warn("on hold:"), safe(hold.cause)));
+    hold::all(caller).for_each(|(_, hold)| println!("{} {}", style.warn("on hold:"), redact(hold.cause)));
     Ok(u8::from(unguarded.contains(&true) || policy.is_err()))
 }

@@ -6,17 +6,17 @@ use std::io::{BufWriter, Write};
 use super::args::Journal;
 use super::{Outcome, print_json};
 use crate::approval::request;
+use crate::caller::Caller;
 use crate::journal::summary::{Summary, Tally};
 use crate::journal::{self, Authority, Record};
-use crate::policy::name_of;
 use crate::state;
-use crate::text::{count, escape, matches, shorten};
+use crate::text::{count, escape, matches, name_of, shorten};
 
 /// The widths of all columns but the last. They are fixed, since rows are printed as they are read.
 const WIDTHS: [usize; 4] = [19, 8, 8, 22];
 
-pub fn journal(options: &Journal) -> Outcome {
-    let (mut reader, mut out) = (journal::Reader::open()?, BufWriter::new(std::io::stdout().lock()));
+pub fn journal(caller: &Caller, options: &Journal) -> Outcome {
+    let (mut reader, mut out) = (journal::Reader::open(caller)?, BufWriter::new(std::io::stdout().lock()));
     let (mut tally, mut total, mut first, mut last) = (Tally::default(), 0, None, None);
     while let Some(record) = reader.next_record()? {
         if !is_chosen(&record, options) {
@@ -46,7 +46,7 @@ pub fn journal(options: &Journal) -> Outcome {
         None => println!("Nothing is recorded."),
         Some((first, last)) if options.summary => {
             println!("{} from {first} to {last}", count(total, "record"));
-            print_summary(&tally.finish())?;
+            print_summary(caller, &tally.finish())?;
         }
         Some(_) => {}
     }
@@ -92,9 +92,10 @@ fn section(title: &str, lines: Vec<String>) {
     lines.iter().for_each(|line| println!("  {}", escape(line)));
 }
 
-fn print_summary(summary: &Summary) -> crate::failure::Result<()> {
-    let pending: HashSet<String> = request::pending()?.into_iter().map(|filed| filed.request.id).collect();
-    crate::approval::hold::all().for_each(|(_, hold)| println!("On hold since {}: {}", hold.time, escape(&hold.cause)));
+fn print_summary(caller: &Caller, summary: &Summary) -> crate::failure::Result<()> {
+    let pending: HashSet<String> = request::pending(caller)?.into_iter().map(|filed| filed.request.id).collect();
+    crate::approval::hold::all(caller)
+        .for_each(|(_, hold)| println!("On hold since {}: {}", hold.time, escape(&hold.cause)));
     let stopped = summary.stopped.iter().map(|call| {
         format!("{}x {}  [{}]", call.times, shorten(&call.command, 100), call.rule.as_deref().unwrap_or("no rule"))
     });

@@ -12,72 +12,72 @@ mod plan;
 mod rules;
 mod setup;
 mod snapshots;
-pub mod wording;
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, ValueEnum};
 use serde::Serialize;
 
 use crate::agents::Agent;
 use crate::approval::presence;
+use crate::caller::Caller;
 use crate::failure;
+use crate::text::redact;
 use args::{Cli, Command};
 
 /// An exit status, or what went wrong.
 type Outcome = Result<u8, Box<dyn std::error::Error>>;
 
-pub fn main(argv: &[OsString]) -> u8 {
+pub fn main(caller: &Caller, argv: &[OsString]) -> u8 {
     let name = argv.get(1).and_then(|name| name.to_str());
     // A hook runs before every command, so it does not pay for building the whole parser.
     if let (Some("hook"), [_, _, agent]) = (name, argv)
         && let Some(agent) = agent.to_str().and_then(|agent| Agent::from_str(agent, false).ok())
     {
-        return hook::answer(agent);
+        return crate::hook::answer(caller, agent);
     }
     // A plan's 1 is a warning, and an agent takes only 2 for a block.
     let on_error = match name {
         Some("plan") => plan::UNREADABLE,
-        Some("hook") if argv.get(2).is_none_or(|word| word != "install" && word != "uninstall") => hook::BLOCK,
+        Some("hook") if argv.get(2).is_none_or(|word| word != "install" && word != "uninstall") => crate::hook::BLOCK,
         _ => 1,
     };
     let outcome = match Cli::try_parse_from(argv) {
-        Ok(cli) => failure::contain(|| Ok(dispatch(cli.command))).unwrap_or_else(|failure| Err(failure.into())),
+        Ok(cli) => failure::contain(|| Ok(dispatch(caller, cli.command))).unwrap_or_else(|failure| Err(failure.into())),
         Err(usage) => usage.print().map(|()| if usage.use_stderr() { on_error } else { 0 }).map_err(Into::into),
     };
     let _ = io::stdout().flush();
     outcome.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "askfirst: {}", wording::safe(error));
+        let _ = writeln!(io::stderr(), "askfirst: {}", redact(error));
         on_error
     })
 }
 
-fn dispatch(command: Command) -> Outcome {
+fn dispatch(caller: &Caller, command: Command) -> Outcome {
     match command {
-        Command::Run(run) => setup::run(&run),
-        Command::Env { shell } => setup::env(shell),
-        Command::Install(install) => setup::install(&install),
-        Command::Uninstall { dir } => setup::uninstall(dir),
-        Command::Doctor => doctor::doctor(),
-        Command::Check { format, all, line } => check::check(&line, format, all),
-        Command::Undo { id, since } => snapshots::undo(id.as_deref(), since),
-        Command::Snapshot(command) => snapshots::snapshot(command),
-        Command::Plan { format, file } => plan::plan(&file, format),
-        Command::Journal(options) => journal::journal(&options),
-        Command::Pending { format } => approvals::pending(format),
-        Command::Approve { id } => approvals::approve(id.as_deref()),
-        Command::Reject { id, reason } => approvals::reject(&id, reason),
-        Command::Grant(grant) => approvals::grant(&grant),
-        Command::Revoke { id } => approvals::revoke(&id),
-        Command::Hold { reason } => approvals::hold(reason),
-        Command::Release => approvals::release(),
-        Command::Hook(options) => hook::hook(options),
-        Command::Audit(options) => audit::audit(&options),
-        Command::Rules(command) => rules::rules(command),
-        Command::Trust { revoke } => rules::trust(revoke),
-        Command::Changes(options) => changes::changes(&options),
+        Command::Run(run) => setup::run(caller, &run),
+        Command::Env { shell } => setup::env(caller, shell),
+        Command::Install(install) => setup::install(caller, &install),
+        Command::Uninstall { dir } => setup::uninstall(caller, dir),
+        Command::Doctor => doctor::doctor(caller),
+        Command::Check { format, all, line } => check::check(caller, &line, format, all),
+        Command::Undo { id, since } => snapshots::undo(caller, id.as_deref(), since),
+        Command::Snapshot(command) => snapshots::snapshot(caller, command),
+        Command::Plan { format, file } => plan::plan(caller, &file, format),
+        Command::Journal(options) => journal::journal(caller, &options),
+        Command::Pending { format } => approvals::pending(caller, format),
+        Command::Approve { id } => approvals::approve(caller, id.as_deref()),
+        Command::Reject { id, reason } => approvals::reject(caller, &id, reason),
+        Command::Grant(grant) => approvals::grant(caller, &grant),
+        Command::Revoke { id } => approvals::revoke(caller, &id),
+        Command::Hold { reason } => approvals::hold(caller, reason),
+        Command::Release => approvals::release(caller),
+        Command::Hook(options) => hook::hook(caller, options),
+        Command::Audit(options) => audit::audit(caller, &options),
+        Command::Rules(command) => rules::rules(caller, command),
+        Command::Trust { revoke } => rules::trust(caller, revoke),
+        Command::Changes(options) => changes::changes(caller, &options),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "askfirst", &mut io::stdout());
             Ok(0)
@@ -131,25 +131,11 @@ fn print_table<const N: usize>(head: [&str; N], rows: Vec<[String; N]>) {
     }
 }
 
-const MOST_INPUT: u64 = 64 << 20;
-
-/// A file, or stdin for `-`.
-fn read_input(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(MOST_INPUT + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_INPUT {
-        return Err(io::Error::other("it is longer than 64 MiB"));
-    }
-    Ok(bytes)
-}
-
 /// An agent does not take its own guard away.
-fn keep_from_agents(what: &str) -> Result<(), String> {
-    let is_agent = match presence::person() {
+fn keep_from_agents(caller: &Caller, what: &str) -> Result<(), String> {
+    let is_agent = match presence::person(caller) {
         Err(presence::Absence::Marker(marker)) if marker != "CI" => true,
-        absent => absent.is_err() && std::env::var_os(presence::TERMINAL).is_some(),
+        absent => absent.is_err() && caller.env.get(presence::TERMINAL).is_some(),
     };
     if is_agent { Err(format!("this is an agent's session, and only a person can {what}")) } else { Ok(()) }
 }

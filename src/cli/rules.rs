@@ -3,23 +3,28 @@
 use serde_json::json;
 
 use super::args::Rules;
-use super::wording::paragraph;
 use super::{Outcome, approvals, print_json, print_table};
-use crate::call::{Context, Env, Input};
-use crate::case::{Case, Subject, Verdict};
-use crate::facts::places;
+use crate::call::{Env, Input};
+use crate::caller::Caller;
+use crate::facts::{places, policy_files};
 use crate::journal::{self, Event, Record};
-use crate::policy::finding::shown;
-use crate::policy::layers::{self, Layers};
+use crate::judge::case::{Case, Subject, Verdict};
 use crate::policy::rule::{Class, Rule, programs};
-use crate::policy::{Layer, Policy, file, name_of, trust};
+use crate::policy::{Layer, Policy, file, files, trust};
+use crate::report::paragraph;
+use crate::sys::paths;
 use crate::text::units::Time;
-use crate::text::{count, decode, escape};
+use crate::text::{count, decode, escape, escape_path, name_of};
 
 /// The class of `rule` after every layer, and the layer that decided it.
 fn decided(policy: &Policy, layer: Layer, rule: &Rule) -> (Class, Layer) {
     let command = rule.command.first().or(rule.examples.matches.first());
-    policy.class_of(rule, layer, command.and_then(|command| programs(command).next()).unwrap_or_default())
+    crate::judge::class::of_rule(
+        policy,
+        rule,
+        layer,
+        command.and_then(|command| programs(command).next()).unwrap_or_default(),
+    )
 }
 
 fn class_name(rule: &Rule, class: Class) -> String {
@@ -30,9 +35,10 @@ fn class_name(rule: &Rule, class: Class) -> String {
     }
 }
 
-pub fn rules(command: Rules) -> Outcome {
-    let policy = Layers::here().policy()?;
-    let as_json = |(layer, rule): (Layer, &Rule)| {
+pub fn rules(caller: &Caller, command: Rules) -> Outcome {
+    let policy_files = policy_files::here(caller);
+    let policy = policy_files.policy()?;
+    let as_json = |(layer, rule): (Layer, &std::sync::Arc<Rule>)| {
         let (mut value, (class, decided_by)) = (json!(rule), decided(policy, layer, rule));
         (value["class"], value["layer"], value["decided_by"]) = (json!(class), json!(layer), json!(decided_by));
         print_json(&value).map(drop)
@@ -40,7 +46,7 @@ pub fn rules(command: Rules) -> Outcome {
     match command {
         Rules::List { format } if format.json => policy.all_rules().try_for_each(as_json)?,
         Rules::List { .. } => {
-            let row = |(layer, rule)| {
+            let row = |(layer, rule): (Layer, &std::sync::Arc<Rule>)| {
                 let (class, layer) = decided(policy, layer, rule);
                 [
                     rule.id.clone(),
@@ -64,7 +70,7 @@ pub fn rules(command: Rules) -> Outcome {
                 if format.json { as_json((layer, rule))? } else { show(policy, layer, rule) }
             }
         }
-        Rules::Test => return test(policy),
+        Rules::Test => return test(caller, policy),
     }
     Ok(0)
 }
@@ -105,17 +111,16 @@ fn show(policy: &Policy, layer: Layer, rule: &Rule) {
 }
 
 /// What is wrong with the examples of `rule`, judged here.
-fn faults(rule: &Rule, class: Class, is_builtin: bool) -> Vec<String> {
+fn faults(caller: &Caller, rule: &Rule, class: Class, is_builtin: bool) -> Vec<String> {
     // The built-in examples assume no kubeconfig and no variable of the user's.
-    let context = Context { env: Env { cleared: is_builtin, ..Env::default() }, ..Context::here(Input::Nothing) };
+    let mut context = caller.context(Input::Nothing);
+    if is_builtin {
+        context.env = Env::default();
+    }
     let judge = |line: &str| {
         let subject = Subject::Line { text: line.into(), context: context.clone() };
-        let case = Case::judge(&subject, None);
-        let applies = case
-            .parts
-            .iter()
-            .flat_map(|part| &part.findings)
-            .any(|finding| std::ptr::eq(finding.rule, rule) || finding.rule.id == rule.id);
+        let case = Case::judge(caller, &subject, None);
+        let applies = case.parts.iter().flat_map(|part| &part.findings).any(|finding| finding.rule.id == rule.id);
         (applies, case.verdict() == Verdict::Allow)
     };
     let missed = rule
@@ -138,15 +143,15 @@ fn faults(rule: &Rule, class: Class, is_builtin: bool) -> Vec<String> {
 }
 
 /// The entries of the policy files and of gate.yaml that can never have an effect.
-pub fn idle_entries(policy: &Policy) -> crate::failure::Result<Vec<String>> {
+pub fn idle_entries(caller: &Caller, policy: &Policy) -> crate::failure::Result<Vec<String>> {
     let mut idle = policy.idle_entries();
-    if let Some(root) = places::Places::here().cwd.as_deref().and_then(places::work_tree) {
-        idle.extend(crate::policy::judge::gates(root, None)?.into_iter().flat_map(|gate| gate.warnings));
+    if let Some(root) = places::Places::here(caller).cwd.as_deref().and_then(places::work_tree) {
+        idle.extend(crate::judge::gates(root, None)?.into_iter().flat_map(|gate| gate.warnings));
     }
     Ok(idle)
 }
 
-fn test(policy: &Policy) -> Outcome {
+fn test(caller: &Caller, policy: &Policy) -> Outcome {
     let today = Time::now().to_string()[..10].to_owned();
     let (mut examples, mut problems, mut skipped) = (0, 0, 0);
     for (layer, rule) in policy.all_rules() {
@@ -155,7 +160,7 @@ fn test(policy: &Policy) -> Outcome {
         let mut found = if needs_state {
             Vec::new()
         } else {
-            faults(rule, decided(policy, layer, rule).0, layer == Layer::BuiltIn)
+            faults(caller, rule, decided(policy, layer, rule).0, layer == Layer::BuiltIn)
         };
         found.extend(
             rule.review.iter().filter(|date| **date < today).map(|date| format!("was due for review on {date}")),
@@ -167,7 +172,7 @@ fn test(policy: &Policy) -> Outcome {
         (skipped, problems) = (skipped + usize::from(needs_state), problems + found.len());
         examples += if needs_state { 0 } else { rule.examples.matches.len() + rule.examples.passes.len() };
     }
-    for entry in idle_entries(policy)? {
+    for entry in idle_entries(caller, policy)? {
         println!("{}", escape(&entry));
         problems += 1;
     }
@@ -180,32 +185,44 @@ fn test(policy: &Policy) -> Outcome {
     Ok(u8::from(problems > 0))
 }
 
-pub fn trust(revoke: bool) -> Outcome {
-    let source = Layers::here()
+pub fn trust(caller: &Caller, revoke: bool) -> Outcome {
+    let policy_files = policy_files::here(caller);
+    let source = policy_files
         .sources
         .iter()
         .find(|source| source.layer == Layer::Project)
-        .ok_or(format!("this project has no {}", layers::PROJECT_FILE))?;
-    let path = places::entry(&source.path);
+        .ok_or(format!("this project has no {}", files::PROJECT_FILE))?;
+    let path = paths::entry(&source.path);
     if revoke {
-        println!("{} {}.", shown(&path), if trust::unpin(&path) { "only tightens again" } else { "was not trusted" });
+        println!(
+            "{} {}.",
+            escape_path(&path),
+            if trust::unpin(&caller.state, &path) { "only tightens again" } else { "was not trusted" }
+        );
         return Ok(0);
     }
-    let mut terminal = approvals::person("trust a policy")?;
+    let mut terminal = approvals::person(caller, "trust a policy")?;
     let text = decode(&source.bytes);
     file::parse(&path, &text)?;
     terminal.show(&format!(
         "{}:\n{}",
-        shown(&path),
+        escape_path(&path),
         text.lines().map(|line| format!("    {}\n", escape(line))).collect::<String>()
     ));
-    if approvals::confirm(&mut terminal, "Let exactly this text loosen the rules?") != Some(true) {
+    if approvals::confirm(caller, &mut terminal, "Let exactly this text loosen the rules?") != Some(true) {
         return Err("it stays untrusted, and only tightens".into());
     }
     journal::append(
-        &Record::new(Event::Trust, journal::Outcome::Approved, format!("askfirst trust {}", shown(&path))).by_person(),
+        caller,
+        &Record::new(
+            caller,
+            Event::Trust,
+            journal::Outcome::Approved,
+            format!("askfirst trust {}", escape_path(&path)),
+        )
+        .by_person(caller),
     )?;
-    trust::pin(&path, &source.bytes, crate::sys::process::user_name())?;
+    trust::pin(&caller.state, &path, &source.bytes, caller.user_name())?;
     println!("Trusted. Any edit to the file ends that.");
     Ok(0)
 }

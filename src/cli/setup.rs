@@ -9,13 +9,12 @@ use std::{env, fs, io};
 use super::args::{Dialect, Install, Run};
 use super::{Outcome, keep_from_agents};
 use crate::approval::presence;
-use crate::facts::{caller, own, places};
-use crate::policy::finding::shown;
-use crate::policy::layers::{self, Layers};
-use crate::policy::{builtin, rule};
-use crate::sys::{lookup, process, terminal};
-use crate::text::quote;
-use crate::{shim, state, tools};
+use crate::caller::Caller;
+use crate::facts::{ancestry, own, places, policy_files};
+use crate::policy::{builtin, files, rule};
+use crate::sys::{lookup, process};
+use crate::text::{escape_path, quote};
+use crate::{shim, state};
 
 const SHIMS: &str = "ASKFIRST_SHIMS";
 const SCRIPT: &str = include_str!("../../shims/askfirst.sh");
@@ -24,8 +23,8 @@ const BASH_ENV: &str = include_str!("../../shims/bash_env.sh");
 /// In the shim directory, where it is on no command's way.
 const BASH_ENV_FILE: &str = ".bash_env";
 
-fn default_dir() -> Result<PathBuf, &'static str> {
-    own::data_dir().map(|dir| dir.join("shims")).ok_or("there is no home directory; set HOME or XDG_DATA_HOME")
+fn default_dir(caller: &Caller) -> Result<PathBuf, &'static str> {
+    own::data_dir(caller).map(|dir| dir.join("shims")).ok_or("there is no home directory; set HOME or XDG_DATA_HOME")
 }
 
 fn is_shim(path: &Path) -> bool {
@@ -45,9 +44,10 @@ fn write_if_changed(path: &Path, text: &str) -> io::Result<()> {
 }
 
 /// Makes `dir` hold a shim for the four tools, and for each of `more` and of the policy's programs that exists.
-fn create(dir: &Path, more: &[String]) -> io::Result<BTreeSet<String>> {
+fn create(caller: &Caller, dir: &Path, more: &[String]) -> io::Result<BTreeSet<String>> {
     let own = env::current_exe()?;
-    let rules = Layers::here().policy().into_iter().flat_map(|policy| &policy.rules);
+    let policy_files = policy_files::here(caller);
+    let rules = policy_files.policy().into_iter().flat_map(|policy| &policy.rules);
     let named = rules.flat_map(|(_, rule)| &rule.command).flat_map(|command| rule::programs(command)).map(String::from);
     let earlier: Vec<String> =
         shims_in(dir).iter().filter_map(|path| Some(path.file_name()?.to_str()?.into())).collect();
@@ -55,12 +55,14 @@ fn create(dir: &Path, more: &[String]) -> io::Result<BTreeSet<String>> {
         .chain(more.iter().cloned())
         .chain(earlier.iter().cloned())
         .filter(|name| !name.contains('/') && !name.starts_with("askfirst"));
-    let names: BTreeSet<String> =
-        extra.filter(|name| lookup::real_tool(name).is_some()).chain(tools::CORE.map(String::from)).collect();
+    let names: BTreeSet<String> = extra
+        .filter(|name| lookup::real_tool(&caller.env, name).is_some())
+        .chain(builtin::CORE.map(String::from))
+        .collect();
     fs::create_dir_all(dir)?;
     for path in names.iter().map(|name| dir.join(name)).filter(|path| path.read_link().ok().as_ref() != Some(&own)) {
         if path.symlink_metadata().is_ok() && !is_shim(&path) && !lookup::is_askfirst(&path) {
-            return Err(io::Error::other(format!("{} is there and is no shim", shown(&path))));
+            return Err(io::Error::other(format!("{} is there and is no shim", escape_path(&path))));
         }
         // In one step, since an agent may be running through it.
         tempfile::Builder::new().make_in(dir, |draft| symlink(&own, draft))?.persist(&path)?;
@@ -71,14 +73,14 @@ fn create(dir: &Path, more: &[String]) -> io::Result<BTreeSet<String>> {
 }
 
 /// The shim directory, made if need be. Where the home directory is read-only, it is one in the state directory.
-fn ready() -> Result<PathBuf, Box<dyn std::error::Error>> {
-    let made = |dir: PathBuf| create(&dir, &[]).map(|_| dir);
-    let dir = default_dir()
+fn ready(caller: &Caller) -> Result<PathBuf, Box<dyn std::error::Error>> {
+    let made = |dir: PathBuf| create(caller, &dir, &[]).map(|_| dir);
+    let dir = default_dir(caller)
         .ok()
         .and_then(|dir| made(dir).ok())
-        .map_or_else(|| made(state::folder("shims").map_err(io::Error::other)?), Ok)?;
+        .map_or_else(|| made(caller.state.folder("shims").map_err(io::Error::other)?), Ok)?;
     if dir.as_os_str().as_encoded_bytes().contains(&b':') {
-        Err(format!("{} cannot be on PATH, since it has a colon in it", shown(&dir)).into())
+        Err(format!("{} cannot be on PATH, since it has a colon in it", escape_path(&dir)).into())
     } else {
         Ok(dir)
     }
@@ -91,29 +93,30 @@ fn bash_env(dir: &Path) -> OsString {
     if is_plain { path.into() } else { format!("${{{SHIMS}}}/{BASH_ENV_FILE}").into() }
 }
 
-pub fn run(run: &Run) -> Outcome {
-    let dir = ready()?;
+pub fn run(caller: &Caller, run: &Run) -> Outcome {
+    let dir = ready(caller)?;
     let path = env::join_paths(
-        [dir.clone()].into_iter().chain(lookup::search_path().into_iter().filter(|other| *other != dir)),
+        [dir.clone()].into_iter().chain(lookup::search_path(&caller.env).into_iter().filter(|other| *other != dir)),
     )?;
     let mut variables = vec![("PATH", path), (SHIMS, dir.clone().into()), ("BASH_ENV", bash_env(&dir))];
-    let theirs = env::var_os("BASH_ENV").filter(|file| !file.is_empty() && !Path::new(file).ends_with(BASH_ENV_FILE));
-    variables.extend(theirs.map(|file| ("ASKFIRST_BASH_ENV", file)));
-    variables.push((caller::RUN, std::process::id().to_string().into()));
+    let theirs =
+        caller.env.get("BASH_ENV").filter(|file| !file.is_empty() && !Path::new(file).ends_with(BASH_ENV_FILE));
+    variables.extend(theirs.map(|file| ("ASKFIRST_BASH_ENV", file.into())));
+    variables.push((ancestry::RUN, caller.pid.to_string().into()));
     // A run inside a run keeps the outer one's terminal and workspace.
-    if env::var_os(presence::TERMINAL).is_none() {
-        variables.push((presence::TERMINAL, terminal::identity().unwrap_or("none".into()).into()));
+    if caller.env.get(presence::TERMINAL).is_none() {
+        variables.push((presence::TERMINAL, caller.terminal_identity().unwrap_or("none".into()).into()));
     }
-    variables.extend(places::Places::here().workspace().map(|workspace| (places::WORKSPACE, workspace.into())));
-    variables.extend(run.strict.then(|| (layers::STRICT, "1".into())));
-    variables.extend(run.wait.map(|span| (layers::WAIT, format!("{}ms", span.0.as_millis()).into())));
+    variables.extend(places::Places::here(caller).workspace().map(|workspace| (places::WORKSPACE, workspace.into())));
+    variables.extend(run.strict.then(|| (files::STRICT, "1".into())));
+    variables.extend(run.wait.map(|span| (files::WAIT, format!("{}ms", span.0.as_millis()).into())));
     let error = process::exec(&run.command[0], &run.command, &variables);
-    eprintln!("askfirst: {}: {error}", shown(Path::new(&run.command[0])));
+    eprintln!("askfirst: {}: {error}", escape_path(Path::new(&run.command[0])));
     Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { shim::REFUSED })
 }
 
-pub fn env(dialect: Dialect) -> Outcome {
-    let dir = ready()?;
+pub fn env(caller: &Caller, dialect: Dialect) -> Outcome {
+    let dir = ready(caller)?;
     let [dir, file] = [dir.as_os_str(), &bash_env(&dir)].map(|path| quote(path.as_encoded_bytes()));
     match dialect {
         Dialect::Sh => {
@@ -141,35 +144,37 @@ fn all_tools() -> Vec<String> {
     commands.flat_map(|command| rule::programs(command)).map(String::from).collect()
 }
 
-pub fn install(install: &Install) -> Outcome {
+pub fn install(caller: &Caller, install: &Install) -> Outcome {
     let dir = install.dir.as_deref().map_or_else(
-        || Ok(default_dir()?),
-        |dir| std::path::absolute(dir).map_err(Box::<dyn std::error::Error>::from),
+        || Ok(default_dir(caller)?),
+        |dir| caller.absolute(dir).map_err(Box::<dyn std::error::Error>::from),
     )?;
     let named = install.tools.iter().filter(|name| *name != "all");
-    if let Some(name) = named.clone().find(|name| !tools::knows(name) && !Layers::here().surely_names(name)) {
+    if let Some(name) =
+        named.clone().find(|name| !builtin::knows(name) && !policy_files::here(caller).have_rule_about(name))
+    {
         return Err(format!("no rule is about `{name}`; `askfirst rules list` shows what there is").into());
     }
     let all = install.tools.iter().any(|name| name == "all").then(all_tools).unwrap_or_default();
-    let names = create(&dir, &[&install.tools[..], &all].concat())
-        .map_err(|error| format!("cannot create the shims in {}: {error}", shown(&dir)))?;
-    println!("Shims in {}: {}", shown(&dir), Vec::from_iter(names.iter().cloned()).join(", "));
+    let names = create(caller, &dir, &[&install.tools[..], &all].concat())
+        .map_err(|error| format!("cannot create the shims in {}: {error}", escape_path(&dir)))?;
+    println!("Shims in {}: {}", escape_path(&dir), Vec::from_iter(names.iter().cloned()).join(", "));
     named.filter(|name| !names.contains(*name)).for_each(|name| println!("No shim for {name}: it is not installed."));
     if let Some(file) = &install.profile_d {
-        write_if_changed(file, SCRIPT).map_err(|error| format!("cannot write {}: {error}", shown(file)))?;
-        println!("Wrote {}.", shown(file));
+        write_if_changed(file, SCRIPT).map_err(|error| format!("cannot write {}: {error}", escape_path(file)))?;
+        println!("Wrote {}.", escape_path(file));
     }
     Ok(0)
 }
 
-pub fn uninstall(dir: Option<PathBuf>) -> Outcome {
-    keep_from_agents("remove the shims")?;
-    let (is_default, dir) = (dir.is_none(), dir.map_or_else(default_dir, Ok)?);
+pub fn uninstall(caller: &Caller, dir: Option<PathBuf>) -> Outcome {
+    keep_from_agents(caller, "remove the shims")?;
+    let (is_default, dir) = (dir.is_none(), dir.map_or_else(|| default_dir(caller), Ok)?);
     let shims = shims_in(&dir);
     shims.iter().try_for_each(fs::remove_file)?;
     let _ = fs::remove_file(dir.join(BASH_ENV_FILE));
     dir.ancestors().take(1 + usize::from(is_default)).for_each(|dir| _ = fs::remove_dir(dir));
-    println!("Removed {} from {}.", crate::text::count(shims.len(), "shim"), shown(&dir));
+    println!("Removed {} from {}.", crate::text::count(shims.len(), "shim"), escape_path(&dir));
     println!(
         "The binary, snapshots, journal, policy, profile.d snippet and agents' hooks stay.\nTo remove the hooks: askfirst hook uninstall"
     );

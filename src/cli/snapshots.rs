@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::args::{Format, Snapshot};
 use super::{Outcome, keep_from_agents, print_json, print_table};
-use crate::facts::{files, places};
+use crate::caller::Caller;
+use crate::facts::{files, places, policy_files};
 use crate::journal::{self, Event, Record};
-use crate::policy::finding::{Loss, shown};
-use crate::policy::layers::Layers;
-use crate::policy::name_of;
+use crate::judge::finding::Loss;
+use crate::sys::paths;
 use crate::text::units::{Size, Time};
-use crate::text::{count, escape, shorten};
+use crate::text::{count, escape, escape_path, name_of, shorten};
 use crate::undo::manifest::Manifest;
 use crate::undo::retention::{self, Choice};
 use crate::undo::{self, Durability, Kind, Origin, choose, compare, restore, store};
@@ -21,15 +21,15 @@ use crate::undo::{self, Durability, Kind, Origin, choose, compare, restore, stor
 const DIFFERENT: u8 = 2;
 const MOST_LISTED: usize = 40;
 
-fn origin(command: String, kind: Kind) -> Origin {
-    let here = places::Places::here();
+fn origin(caller: &Caller, command: String, kind: Kind) -> Origin {
+    let here = places::Places::here(caller);
     let dir = here.cwd.clone().unwrap_or_default();
     let workspace = here.workspace().map_or(dir.clone(), Into::into);
     Origin { command, workspace, dir, kind, durability: Durability::PowerCut, unconfirmed: false, own_work: false }
 }
 
-fn stored(id: &str) -> Result<store::Stored, Box<dyn Error>> {
-    let found = store::find(id)?;
+fn stored(caller: &Caller, id: &str) -> Result<store::Stored, Box<dyn Error>> {
+    let found = store::find(caller, id)?;
     Ok(found.ok_or_else(|| format!("no single snapshot has the id {id}; `askfirst snapshot list` shows them"))?)
 }
 
@@ -37,50 +37,51 @@ fn read(stored: &store::Stored) -> Result<Manifest, String> {
     stored.read().map_err(|flaw| format!("the manifest of snapshot {} {flaw}", stored.id))
 }
 
-fn near(path: &Path) -> String {
-    let relative = std::env::current_dir()
+fn near(caller: &Caller, path: &Path) -> String {
+    let relative = caller
+        .current_dir()
         .ok()
         .and_then(|cwd| path.strip_prefix(cwd).ok())
         .filter(|relative| !relative.as_os_str().is_empty());
-    shown(relative.unwrap_or(path))
+    escape_path(relative.unwrap_or(path))
 }
 
-fn resolved(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
+fn resolved(caller: &Caller, paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
     let resolve = |path: PathBuf| {
-        if path.as_os_str().as_encoded_bytes().ends_with(b"/") { places::physical(&path) } else { places::entry(&path) }
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") { paths::physical(&path) } else { paths::entry(&path) }
     };
-    paths.iter().map(|path| std::path::absolute(path).map(resolve)).collect()
+    paths.iter().map(|path| caller.absolute(path).map(resolve)).collect()
 }
 
-pub fn undo(id: Option<&str>, since: Option<Time>) -> Outcome {
+pub fn undo(caller: &Caller, id: Option<&str>, since: Option<Time>) -> Outcome {
     if let Some(id) = id {
-        return put_back(vec![read(&stored(id)?)?], &[]);
+        return put_back(caller, vec![read(&stored(caller, id)?)?], &[]);
     }
-    let workspace = origin(String::new(), Kind::Before).workspace;
+    let workspace = origin(caller, String::new(), Kind::Before).workspace;
     let choice = match since {
-        Some(time) => choose::since(&workspace, time)?,
-        None => choose::newest(&workspace)?,
+        Some(time) => choose::since(caller, &workspace, time)?,
+        None => choose::newest(caller, &workspace)?,
     };
     for Manifest { id, command, .. } in choice.unconfirmed.iter().take(MOST_LISTED) {
         let command = escape(&shorten(command, 100));
         println!("Left out, since it is not known to have run: {command}\n  If it did: askfirst undo {id}");
     }
     if choice.manifests.is_empty() {
-        let place = shown(&workspace);
+        let place = escape_path(&workspace);
         return Err(
             format!("there is nothing to undo in {place}; `askfirst snapshot list` shows every snapshot").into()
         );
     }
-    put_back(choice.manifests, &choice.paths)
+    put_back(caller, choice.manifests, &choice.paths)
 }
 
 /// Restores `manifests`, which are given newest first: all of them, or what they hold at or below `paths`.
-fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
+fn put_back(caller: &Caller, mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
     if !paths.is_empty() {
         manifests.iter_mut().for_each(|manifest| restore::narrow(manifest, paths));
     }
     for manifest in manifests.iter_mut().filter(|manifest| manifest.kind == Kind::Before) {
-        if restore::adapt(manifest)? {
+        if restore::adapt(caller, manifest)? {
             println!("HEAD has moved since snapshot {}, so only its unsaved content comes back.", manifest.id);
         }
     }
@@ -89,10 +90,10 @@ fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
     let manifest = manifests.first().ok_or(restore::Error::Nothing)?;
     let origin = Origin {
         workspace: manifest.workspace.path().into(),
-        ..origin(format!("askfirst undo {}", manifest.id), Kind::Overwritten)
+        ..origin(caller, format!("askfirst undo {}", manifest.id), Kind::Overwritten)
     };
-    let limits = Layers::here().limits();
-    let outcome = restore::restore(manifests, paths, origin, &limits);
+    let limits = policy_files::here(caller).limits();
+    let outcome = restore::restore(caller, manifests, paths, origin, &limits);
     let (verdict, detail) = match &outcome {
         Ok(restored) => {
             (journal::Outcome::Done, restored.kept.as_ref().map(|id| format!("what it overwrote is in snapshot {id}")))
@@ -100,12 +101,15 @@ fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
         Err(error) => (journal::Outcome::Failed, Some(error.to_string())),
     };
     for (id, ..) in &sources {
-        let _ = journal::append(&Record {
-            snapshot: Some(id.clone()),
-            detail: detail.clone(),
-            limit: Some(limits.journal_size),
-            ..Record::new(Event::Restore, verdict, format!("askfirst undo {id}")).by_person()
-        });
+        let _ = journal::append(
+            caller,
+            &Record {
+                snapshot: Some(id.clone()),
+                detail: detail.clone(),
+                limit: Some(limits.journal_size),
+                ..Record::new(caller, Event::Restore, verdict, format!("askfirst undo {id}")).by_person(caller)
+            },
+        );
     }
     let restored = outcome?;
     for (id, command, time) in sources.iter().take(MOST_LISTED) {
@@ -114,8 +118,8 @@ fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
     let lines = restored
         .written
         .iter()
-        .map(|path| format!("restored {}", near(path)))
-        .chain(restored.removed.iter().map(|path| format!("removed  {}", near(path))));
+        .map(|path| format!("restored {}", near(caller, path)))
+        .chain(restored.removed.iter().map(|path| format!("removed  {}", near(caller, path))));
     let lines: Vec<String> =
         lines.chain(restored.in_git.iter().map(|what| format!("restored {}", escape(what)))).collect();
     lines.iter().take(MOST_LISTED).for_each(|line| println!("  {line}"));
@@ -128,28 +132,28 @@ fn put_back(mut manifests: Vec<Manifest>, paths: &[PathBuf]) -> Outcome {
     Ok(0)
 }
 
-pub fn snapshot(command: Snapshot) -> Outcome {
+pub fn snapshot(caller: &Caller, command: Snapshot) -> Outcome {
     match command {
-        Snapshot::Take { paths } => take(&paths).map(|id| println!("{id}")).map(|()| 0),
-        Snapshot::List { format } => list(format),
-        Snapshot::Verify { format, id } => verify(&read(&stored(&id)?)?, format),
+        Snapshot::Take { paths } => take(caller, &paths).map(|id| println!("{id}")).map(|()| 0),
+        Snapshot::List { format } => list(caller, format),
+        Snapshot::Verify { format, id } => verify(caller, &read(&stored(caller, &id)?)?, format),
         Snapshot::Restore { id, paths } => {
-            let (manifest, paths) = (read(&stored(&id)?)?, resolved(&paths)?);
+            let (manifest, paths) = (read(&stored(caller, &id)?)?, resolved(caller, &paths)?);
             if let Some(path) =
                 paths.iter().find(|path| !manifest.entries.iter().any(|entry| entry.path.path().starts_with(path)))
             {
-                return Err(format!("snapshot {} does not hold {}", manifest.id, shown(path)).into());
+                return Err(format!("snapshot {} does not hold {}", manifest.id, escape_path(path)).into());
             }
-            put_back(vec![manifest], &paths)
+            put_back(caller, vec![manifest], &paths)
         }
-        Snapshot::Prune { ids, all, routine } => prune(&ids, all, routine),
+        Snapshot::Prune { ids, all, routine } => prune(caller, &ids, all, routine),
     }
 }
 
-fn take(paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
-    let (paths, limits) = (resolved(paths)?, Layers::here().policy()?.limits);
+fn take(caller: &Caller, paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
+    let (paths, limits) = (resolved(caller, paths)?, policy_files::here(caller).policy()?.limits);
     if let Some(path) = paths.iter().find(|path| path.symlink_metadata().is_err()) {
-        return Err(format!("{} does not exist", shown(path)).into());
+        return Err(format!("{} does not exist", escape_path(path)).into());
     }
     let loss = Loss { files: files::all_below(&paths)?, around: paths.clone(), ..Loss::default() };
     let size = Size(loss.files.iter().map(|file| file.size).sum());
@@ -162,19 +166,22 @@ fn take(paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
     }
     let command = format!(
         "askfirst snapshot take {}",
-        shorten(&paths.iter().map(|path| near(path)).collect::<Vec<_>>().join(" "), 4000)
+        shorten(&paths.iter().map(|path| near(caller, path)).collect::<Vec<_>>().join(" "), 4000)
     );
-    let id = undo::take(&[&loss], origin(command.clone(), Kind::Taken), &limits)?;
-    journal::append(&Record {
-        snapshot: Some(id.clone()),
-        ..Record::new(Event::Snapshot, journal::Outcome::Done, command).by_person()
-    })?;
+    let id = undo::take(caller, &[&loss], origin(caller, command.clone(), Kind::Taken), &limits)?;
+    journal::append(
+        caller,
+        &Record {
+            snapshot: Some(id.clone()),
+            ..Record::new(caller, Event::Snapshot, journal::Outcome::Done, command).by_person(caller)
+        },
+    )?;
     Ok(id)
 }
 
-fn list(format: Format) -> Outcome {
+fn list(caller: &Caller, format: Format) -> Outcome {
     let mut rows = Vec::new();
-    for stored in store::all()? {
+    for stored in store::all(caller)? {
         let manifest = match read(&stored) {
             Ok(manifest) => manifest,
             Err(cause) => {
@@ -194,7 +201,7 @@ fn list(format: Format) -> Outcome {
                 time.age().to_string(),
                 files.to_string(),
                 Size(bytes).to_string(),
-                shown(workspace.path()),
+                escape_path(workspace.path()),
                 shorten(&command, 100) + if unconfirmed { "  (not known to have run)" } else { "" },
             ]);
         }
@@ -207,42 +214,49 @@ fn list(format: Format) -> Outcome {
     Ok(0)
 }
 
-fn verify(manifest: &Manifest, format: Format) -> Outcome {
-    let differences = compare::verify(manifest)?;
+fn verify(caller: &Caller, manifest: &Manifest, format: Format) -> Outcome {
+    let differences = compare::verify(caller, manifest)?;
     if format.json {
-        let listed: Vec<_> = differences.iter().map(|(difference, path)| json!({ "path": undo::manifest::Bytes::from(path.clone()), "difference": difference })).collect();
+        let listed: Vec<_> = differences.iter().map(|(difference, path)| json!({ "path": crate::state::Bytes::from(path.clone()), "difference": difference })).collect();
         print_json(&json!({ "id": manifest.id, "same": differences.is_empty(), "differences": listed }))?;
     } else if differences.is_empty() {
         println!("Same as in snapshot {}: {}.", manifest.id, count(manifest.files().count(), "file"));
     } else {
-        differences.iter().for_each(|(difference, path)| println!("{:9} {}", name_of(difference), near(path)));
+        differences.iter().for_each(|(difference, path)| println!("{:9} {}", name_of(difference), near(caller, path)));
     }
     Ok(if differences.is_empty() { 0 } else { DIFFERENT })
 }
 
-fn prune(ids: &[String], all: bool, routine: bool) -> Outcome {
-    let chosen = if all { store::all()? } else { ids.iter().map(|id| stored(id)).collect::<Result<_, _>>()? };
+fn prune(caller: &Caller, ids: &[String], all: bool, routine: bool) -> Outcome {
+    let chosen =
+        if all { store::all(caller)? } else { ids.iter().map(|id| stored(caller, id)).collect::<Result<_, _>>()? };
     if all || !ids.is_empty() {
-        keep_from_agents("destroy snapshots")?;
+        keep_from_agents(caller, "destroy snapshots")?;
     }
     if routine {
         crate::sys::process::give_way();
     }
     // One project's policy does not get to say how long another's snapshots last.
-    let limits = Layers::without_project().policy()?.limits;
-    let pruned =
-        retention::prune(&if all || !ids.is_empty() { Choice::These(&chosen) } else { Choice::Beyond(&limits) })?;
-    crate::approval::sweep()?;
+    let limits = policy_files::without_project(caller).policy()?.limits;
+    let pruned = retention::prune(
+        caller,
+        &if all || !ids.is_empty() { Choice::These(&chosen) } else { Choice::Beyond(&limits) },
+    )?;
+    crate::approval::sweep(caller)?;
     let detail = format!("Removed {} and freed {}.", count(pruned.snapshots, "snapshot"), Size(pruned.bytes));
     if pruned.snapshots > 0 {
-        journal::append(&Record {
-            detail: Some(detail.clone()),
-            ..Record::new(
-                Event::Prune,
-                journal::Outcome::Done,
-                format!("askfirst snapshot prune {}", ids.join(" ")).trim_end(),
-            )
-        })?;
+        journal::append(
+            caller,
+            &Record {
+                detail: Some(detail.clone()),
+                ..Record::new(
+                    caller,
+                    Event::Prune,
+                    journal::Outcome::Done,
+                    format!("askfirst snapshot prune {}", ids.join(" ")).trim_end(),
+                )
+            },
+        )?;
     }
     println!("{detail}");
     match pruned.spared_because {

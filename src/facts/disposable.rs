@@ -4,23 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::places::{Places, is_work_tree, work_tree};
+use crate::policy::names;
 use crate::text::listed;
-
-const EXTENSIONS: &str = "o a so lo la lai dylib gch pch pyc pyo class elc hi beam rlib rmeta pid gcda gcno profraw Po Plo \
-    Tpo tsbuildinfo dSYM";
-const FILES: &str = ".DS_Store Thumbs.db .eslintcache .stylelintcache .coverage .coverage.* .dirstamp .ninja_deps .ninja_log \
-    a.out lib*.so.* config.log config.status config.cache confdefs.h stamp-h* conftest conftest.* conftest1.* conftest2.* \
-    conftst* confinc confinc.* confmf confmf.* confcache";
-/// People write these, in spite of the name.
-const NOT_CONFTEST: &str = "*.py *.pyi *.py.* *.toml *.rego *.ts *.js *.yaml *.yml *.json *.md";
-const CACHES: &str = "node_modules bower_components __pycache__ .venv .cache .pytest_cache .mypy_cache .ruff_cache .tox .nox \
-    .hypothesis .eggs *.egg-info htmlcov .nyc_output .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .terraform .gradle \
-    .dart_tool .stack-work dist-newstyle .zig-cache zig-cache .sass-cache .ccache .libs _libs .deps autom4te.cache CMakeFiles \
-    conftest.dir conftest.d *.dSYM DerivedData";
-const IN_VIRTUAL_ENVIRONMENT: &str = "pyvenv.cfg bin lib lib64 include share etc man .gitignore .lock";
-const OUTPUTS: &str = "build _build dist out target coverage cmake-build-*";
-const SECRETS: &str = ".env* *.env id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk \
-    .netrc .pgpass credentials credentials.json";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Folder {
@@ -44,38 +29,43 @@ pub fn is_file(path: &Path) -> bool {
     let name = name(path);
     let extension =
         name.rsplit(|&byte| byte == b'.').next().filter(|extension| extension.len() < name.len()).unwrap_or_default();
-    quickly_listed(EXTENSIONS, &TABLES[0], extension)
-        || (quickly_listed(FILES, &TABLES[1], name) && !listed(NOT_CONFTEST, name))
+    quickly_listed(names::DISPOSABLE_EXTENSIONS, &TABLES[0], extension)
+        || (quickly_listed(names::DISPOSABLE_FILES, &TABLES[1], name) && !listed(names::HANDWRITTEN_FILES, name))
         || (extension == b"lock" && path.iter().any(|part| part == ".git"))
 }
 
 /// Whether the name alone makes a file or a folder disposable.
 pub fn is_by_name(path: &Path) -> bool {
-    is_file(path) || listed(CACHES, name(path))
+    is_file(path) || listed(names::CACHE_FOLDERS, name(path))
 }
 
 pub fn is_secret(path: &Path) -> bool {
-    let in_key_folder = || {
-        path.iter().any(|part| part == ".gnupg")
-            || (path.parent().is_some_and(|dir| dir.ends_with(".ssh")) && !listed("known_hosts*", name(path)))
-    };
-    !name(path).ends_with(b".pub") && (listed(SECRETS, name(path)) || in_key_folder())
+    let whole = path.as_os_str().as_bytes();
+    !name(path).ends_with(b".pub")
+        && (listed(names::SECRET_FILES, name(path))
+            || (listed(names::SECRET_PATHS, whole) && !listed(names::PUBLIC_PATHS, whole)))
 }
 
 /// `python -m venv .` makes one in among the user's own files.
 fn is_virtual_environment(dir: &Path) -> bool {
-    let is_its_own = |entry: std::fs::DirEntry| listed(IN_VIRTUAL_ENVIRONMENT, entry.file_name().as_bytes());
+    let is_its_own = |entry: std::fs::DirEntry| listed(names::IN_VIRTUAL_ENVIRONMENT, entry.file_name().as_bytes());
     dir.join("pyvenv.cfg").is_file() && super::files::list(dir).is_ok_and(|entries| entries.into_iter().all(is_its_own))
 }
 
 pub fn folder(dir: &Path) -> Option<Folder> {
-    let kind = if listed(CACHES, name(dir)) || dir.join("CACHEDIR.TAG").is_file() || is_virtual_environment(dir) {
-        Folder::Cache
-    } else {
-        listed(OUTPUTS, name(dir)).then_some(Folder::Output)?
-    };
+    let kind =
+        if listed(names::CACHE_FOLDERS, name(dir)) || dir.join("CACHEDIR.TAG").is_file() || is_virtual_environment(dir)
+        {
+            Folder::Cache
+        } else {
+            listed(names::OUTPUT_FOLDERS, name(dir)).then_some(Folder::Output)?
+        };
     // A repository is somebody's work whatever it is called, and ~/.gradle may hold credentials.
-    let is_kept = is_work_tree(dir) || (name(dir) == b".gradle" && dir.join("gradle.properties").exists());
+    let is_kept = is_work_tree(dir)
+        || names::CACHE_EXCEPTIONS
+            .split(' ')
+            .filter_map(|entry| entry.split_once('/'))
+            .any(|(folder, file)| name(dir) == folder.as_bytes() && dir.join(file).exists());
     (!is_kept).then_some(kind)
 }
 

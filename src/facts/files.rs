@@ -1,13 +1,13 @@
 //! Files with content, and the walk that finds them.
 
 use std::fs::{DirEntry, Metadata};
-use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::failure::{Failure, Result};
-use crate::sys::paths;
+use crate::state::protected;
+use crate::sys::paths::{self, present};
 
 const MOST_FILES: usize = 2_000_000;
 const OPEN_DIRECTORIES: usize = 32;
@@ -46,6 +46,14 @@ impl File {
         (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, is_link })
     }
 
+    /// What a refusal knows it by: its identity, and its path and size, since git and editors write a file anew.
+    pub fn keys(&self) -> [protected::Key; 2] {
+        let Identity { device, inode, born } = self.identity;
+        let path = protected::hash(self.path.as_os_str().as_encoded_bytes());
+        [[device, inode, born], [u64::MAX, path, self.size]]
+            .map(|fields| fields.map(u64::to_be_bytes).as_flattened().try_into().unwrap_or_default())
+    }
+
     /// The file at `path`, if there is one.
     pub fn at(path: &Path) -> Result<Option<Self>> {
         Ok(metadata(path)?.and_then(|metadata| Self::new(path.into(), &metadata)))
@@ -58,21 +66,6 @@ impl File {
             files.extend(Self::at(path.as_ref())?);
         }
         Ok(files)
-    }
-}
-
-/// Whether `error` says that nothing is at a path, or that nothing can be.
-pub fn means_absent(error: &io::Error) -> bool {
-    use nix::libc::{ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
-    matches!(error.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | ENAMETOOLONG))
-}
-
-/// Something that vanished while we looked is no loss. Any other error hides what would be.
-pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
-    match outcome {
-        Ok(found) => Ok(Some(found)),
-        Err(error) if means_absent(&error) => Ok(None),
-        Err(error) => Err(Failure::unreadable(path, &error)),
     }
 }
 

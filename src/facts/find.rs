@@ -152,8 +152,9 @@ impl<'a> Search<'a> {
     }
 
     fn fits(&mut self, pattern: &'a Arg, ignore_case: bool, text: &OsStr) -> Option<bool> {
-        let compile =
-            || super::glob::matcher(pattern.text().replace('{', "\\{").replace('}', "\\}").as_bytes(), ignore_case);
+        let compile = || {
+            crate::text::glob::matcher(pattern.text().replace('{', "\\{").replace('}', "\\}").as_bytes(), ignore_case)
+        };
         let matcher = self.matchers.entry((pattern, ignore_case)).or_insert_with(compile).as_ref()?;
         let by_character = !text.as_bytes().is_ascii() && pattern.bytes().iter().any(|byte| b"?[".contains(byte));
         (!by_character).then(|| matcher.is_match(Path::new(text)))

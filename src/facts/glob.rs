@@ -4,38 +4,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
-
 use super::files;
 use crate::call::Arg;
-
-#[derive(Default)]
-pub struct Found {
-    pub paths: Vec<Arg>,
-    /// A measure of the work that it took.
-    pub visited: usize,
-}
+use crate::shell::Matches as Found;
+use crate::text::glob::matcher;
 
 const MOST_VISITED: usize = 2_000_000;
-
-/// A pattern for one name or path as the shell and find read it: no `**`, no braces, and `*` spans slashes.
-pub fn matcher(pattern: &[u8], ignore_case: bool) -> Option<GlobMatcher> {
-    let mut pattern =
-        str::from_utf8(pattern).ok().filter(|text| !text.contains("[:") && !text.contains('\0'))?.to_owned();
-    while pattern.contains("**") {
-        pattern = pattern.replace("**", "*");
-    }
-    let mut builder = GlobBuilder::new(&pattern);
-    Some(
-        builder
-            .backslash_escape(true)
-            .allow_unclosed_class(true)
-            .case_insensitive(ignore_case)
-            .build()
-            .ok()?
-            .compile_matcher(),
-    )
-}
 
 /// `None` where the matches cannot be known, as behind a directory that cannot be read.
 pub fn expand(pattern: &[u8], cwd: Option<&Path>, with_hidden: bool) -> Option<Found> {

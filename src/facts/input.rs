@@ -1,56 +1,22 @@
 //! Reads what a tool is about to read, without taking it away.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::files;
 use crate::call::{Context, Input, Unread};
+use crate::caller::Caller;
 use crate::failure::Failure;
-use crate::sys::{paths, probe, process};
+use crate::sys::paths;
 
 const MOST_BYTES: u64 = 8 << 20;
-/// How long a pipe may stay open and silent.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
-
-/// Reads by position, so that the offset which we share with the real tool stays where it is.
-struct Untouched(File, u64);
-
-impl Read for Untouched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read_at(buffer, self.1)?;
-        self.1 += length as u64;
-        Ok(length)
-    }
-}
-
-/// A pipe can be read only once, so it is emptied into a file, which takes its place.
-fn descriptor(fd: i32) -> io::Result<Untouched> {
-    let mut file = process::inherited(fd)?;
-    if file.is_terminal() {
-        return Err(io::ErrorKind::Unsupported.into());
-    }
-    if !file.metadata()?.is_file() {
-        let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
-        if let Err(error) = process::drain(&mut file, &mut copy, PATIENCE).and_then(|()| copy.rewind()) {
-            // Part of the input is gone for good, so the tool must not run on the rest.
-            Failure::unreadable(Path::new("the input"), &error).raise();
-        }
-        process::replace_inherited(fd, &copy)?;
-        file = copy;
-    }
-    let start = file.stream_position()?;
-    Ok(Untouched(file, start))
-}
-
-fn open(source: &Input, context: &Context) -> Result<Box<dyn Read>, Unread> {
-    let inherited = |fd| match descriptor(fd) {
-        Ok(file) => Ok(Box::new(file)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Unread::Missing),
-        Err(_) => Err(Unread::Unknown),
+fn open(caller: &Caller, source: &Input, context: &Context) -> Result<Box<dyn Read>, Unread> {
+    let inherited = |fd| match caller.descriptors.as_ref().map(|descriptors| descriptors.open(fd)) {
+        Some(Ok(reader)) => Ok(reader),
+        Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Err(Unread::Missing),
+        Some(Err(_)) | None => Err(Unread::Unknown),
     };
     Ok(match source {
         Input::Nothing => Box::new(io::empty()),
@@ -73,7 +39,7 @@ fn open(source: &Input, context: &Context) -> Result<Box<dyn Read>, Unread> {
 
 fn why_unread(error: io::Error) -> Unread {
     match error.kind() {
-        _ if files::means_absent(&error) => Unread::Missing,
+        _ if paths::means_absent(&error) => Unread::Missing,
         io::ErrorKind::PermissionDenied => Unread::Forbidden,
         _ => Unread::Unknown,
     }
@@ -95,8 +61,8 @@ fn bounded(reader: impl Read) -> Result<Vec<u8>, Unread> {
     if bytes.len() as u64 > MOST_BYTES { Err(Unread::TooLong) } else { Ok(bytes) }
 }
 
-pub fn contents(source: &Input, context: &Context) -> Result<Vec<u8>, Unread> {
-    bounded(open(source, context)?)
+pub fn contents(caller: &Caller, source: &Input, context: &Context) -> Result<Vec<u8>, Unread> {
+    bounded(open(caller, source, context)?)
 }
 
 pub fn small_file(path: &Path) -> Result<Vec<u8>, Unread> {
@@ -113,8 +79,8 @@ pub fn settings_file(path: &Path) -> Result<Option<Vec<u8>>, Failure> {
 }
 
 /// The first bytes of an input, and the SHA-256 of all of it.
-pub fn sample(source: &Input, context: &Context) -> Option<(Vec<u8>, String)> {
-    let mut reader = open(source, context).ok()?;
+pub fn sample(caller: &Caller, source: &Input, context: &Context) -> Option<(Vec<u8>, String)> {
+    let mut reader = open(caller, source, context).ok()?;
     let mut head = Vec::new();
     reader.by_ref().take(4096).read_to_end(&mut head).ok()?;
     let (digest, _) = hash(head.as_slice().chain(reader), io::sink()).ok()?;

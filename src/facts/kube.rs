@@ -5,20 +5,17 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{files, input};
+use crate::call::flags::Args;
 use crate::call::{Arg, Context, Input};
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
+use crate::policy::names;
+use crate::sys::paths;
 use crate::sys::probe::Probe;
 use crate::text::{listed, matches_any, yaml};
 use crate::tools::curl::address::{Address, is_loopback};
-use crate::tools::flags::Args;
 use crate::tools::kubectl::options::CONNECTION;
 
-const LOCAL_CONTEXTS: &str =
-    "kind kind-* minikube k3d k3d-* docker-desktop docker-for-desktop rancher-desktop orbstack colima";
-const LOCAL_HOSTS: &str = "kubernetes.docker.internal host.docker.internal";
-/// The host-only networks of minikube's drivers.
-const MINIKUBE_HOSTS: &str =
-    "192.168.39.* 192.168.49.* 192.168.58.* 192.168.59.* 192.168.64.* 192.168.99.* 192.168.105.*";
 const COLUMNS: &str =
     "--output=custom-columns=KIND:.kind,NAME:.metadata.name,NAMESPACE:.metadata.namespace,UID:.metadata.uid";
 
@@ -57,7 +54,13 @@ pub struct Cluster {
 }
 
 /// `also_local` are the context names that a policy adds.
-pub fn cluster(args: &Args, context: &Context, switched_to: Option<&Arg>, also_local: &[String]) -> Result<Cluster> {
+pub fn cluster(
+    caller: &Caller,
+    args: &Args,
+    context: &Context,
+    switched_to: Option<&Arg>,
+    also_local: &[String],
+) -> Result<Cluster> {
     let usual = || context.env.filled("HOME").map(|home| Arg::new([home.bytes(), b"/.kube/config"].concat()));
     let given = |name| args.value(name).filter(|value| !value.bytes().is_empty());
     let paths: Vec<Arg> = match (given("--kubeconfig"), context.env.filled("KUBECONFIG")) {
@@ -67,8 +70,8 @@ pub fn cluster(args: &Args, context: &Context, switched_to: Option<&Arg>, also_l
     };
     let mut configs = Vec::new();
     for path in &paths {
-        if let Ok(text) = input::contents(&Input::File(path.clone()), context) {
-            configs.extend(yaml::parse::<Option<Config>>(Path::new(&path.shown()), &text)?);
+        if let Ok(text) = input::contents(caller, &Input::File(path.clone()), context) {
+            configs.extend(yaml::parse::<Option<Config>>(Path::new(&path.display()), &text)?);
         }
     }
     // The first file that sets something wins.
@@ -81,21 +84,22 @@ pub fn cluster(args: &Args, context: &Context, switched_to: Option<&Arg>, also_l
             .unwrap_or_default()
     };
     let current = configs.iter().find_map(|config| config.current.clone().filter(|name| !name.is_empty()));
-    let name = given("--context").or(switched_to).map(Arg::shown).or(current).unwrap_or_default();
+    let name = given("--context").or(switched_to).map(Arg::display).or(current).unwrap_or_default();
     let chosen = find(|config| &config.contexts, &name);
     let own = find(|config| &config.clusters, chosen.cluster.as_deref().unwrap_or_default());
-    let reached = given("--cluster").map_or(own.clone(), |cluster| find(|config| &config.clusters, &cluster.shown()));
-    let server = given("--server").map(Arg::shown).or(reached.server).unwrap_or_default();
+    let reached = given("--cluster").map_or(own.clone(), |cluster| find(|config| &config.clusters, &cluster.display()));
+    let server = given("--server").map(Arg::display).or(reached.server).unwrap_or_default();
 
     let host = Address::parse(&server, None).host;
-    let is_near =
-        is_loopback(&host) || listed(LOCAL_HOSTS, &host) || (name == "minikube" && listed(MINIKUBE_HOSTS, &host));
+    let is_near = is_loopback(&host)
+        || listed(names::LOCAL_HOSTS, &host)
+        || (name == "minikube" && listed(names::MINIKUBE_HOSTS, &host));
     // Another server under a local context's name may be a tunnel, even on loopback.
     let is_own = own.server.as_ref() == Some(&server)
         && reached.proxy_url.is_none()
         && paths.iter().all(|path| path.known().is_some());
-    let is_local = is_own && is_near && (listed(LOCAL_CONTEXTS, &name) || matches_any(also_local, &name));
-    let namespace = given("--namespace").map(Arg::shown).or(chosen.namespace).unwrap_or("default".into());
+    let is_local = is_own && is_near && (listed(names::LOCAL_CONTEXTS, &name) || matches_any(also_local, &name));
+    let namespace = given("--namespace").map(Arg::display).or(chosen.namespace).unwrap_or("default".into());
     Ok(Cluster { context: name, server, namespace, is_local })
 }
 
@@ -138,7 +142,7 @@ pub fn inputs(args: &Args, context: &Context, names: &str) -> Result<Vec<Input>>
                 continue;
             };
             let mut found = Vec::new();
-            files::walk(&super::places::physical(&dir), &mut found, &mut |inner| {
+            files::walk(&paths::physical(&dir), &mut found, &mut |inner| {
                 (args.has("--recursive") || name == "--kustomize") && !inner.ends_with(".git")
             })?;
             files::sort(&mut found);
@@ -152,8 +156,8 @@ pub fn inputs(args: &Args, context: &Context, names: &str) -> Result<Vec<Input>>
 }
 
 /// The objects in a manifest, if it can be read.
-pub fn manifest(source: &Input, context: &Context) -> Option<Vec<Object>> {
-    objects(&input::contents(source, context).ok().filter(|text| !text.contains(&0))?)
+pub fn manifest(caller: &Caller, source: &Input, context: &Context) -> Option<Vec<Object>> {
+    objects(&input::contents(caller, source, context).ok().filter(|text| !text.contains(&0))?)
 }
 
 fn objects(text: &[u8]) -> Option<Vec<Object>> {
@@ -168,21 +172,28 @@ fn objects(text: &[u8]) -> Option<Vec<Object>> {
 }
 
 /// Asks the real kubectl. Only reading verbs are ever passed here.
-fn ask(args: &Args, context: &Context, words: Vec<Arg>) -> Result<Vec<u8>> {
+fn ask(caller: &Caller, args: &Args, context: &Context, words: Vec<Arg>) -> Result<Vec<u8>> {
     let words = [words, args.respell(CONNECTION)].concat();
     let known = words.iter().map(Arg::known).collect::<Option<Vec<_>>>().filter(|_| !context.remote);
     let (words, dir) = known
         .zip(context.cwd.as_deref())
         .ok_or_else(|| Failure::Unlisted("part of the command is not known here".into()))?;
-    let kubectl = Probe::tool("kubectl")
-        .map(|kubectl| kubectl.dir(dir).inherit(&context.env, "KUBECONFIG HOME").env("KUBERC", "off").args(words));
+    let kubectl = Probe::tool(&caller.env, "kubectl").map(|kubectl| {
+        kubectl.dir(dir).changed(context.env.changes_among("KUBECONFIG HOME")).env("KUBERC", "off").args(words)
+    });
     kubectl.and_then(Probe::stdout).map_err(|failure| Failure::Unlisted(failure.to_string()))
 }
 
 /// The objects of `kinds` that `selectors` choose now.
-pub fn list(args: &Args, context: &Context, kinds: &[Arg], selectors: Vec<Arg>) -> Result<Vec<Object>> {
+pub fn list(
+    caller: &Caller,
+    args: &Args,
+    context: &Context,
+    kinds: &[Arg],
+    selectors: Vec<Arg>,
+) -> Result<Vec<Object>> {
     let fixed = ["get", "--no-headers", "--ignore-not-found", "--request-timeout=15s", COLUMNS].map(Arg::from);
-    let output = ask(args, context, [&fixed[..], &selectors, kinds].concat())?;
+    let output = ask(caller, args, context, [&fixed[..], &selectors, kinds].concat())?;
     let object = |line: &str| {
         let mut fields = line.split_whitespace().map(|field| (field != "<none>").then(|| field.to_owned()));
         let mut next = || fields.next().flatten();
@@ -196,7 +207,7 @@ pub fn list(args: &Args, context: &Context, kinds: &[Arg], selectors: Vec<Arg>) 
 }
 
 /// The objects that a kustomization makes.
-pub fn kustomized(args: &Args, context: &Context, dir: &Arg) -> Option<Vec<Object>> {
+pub fn kustomized(caller: &Caller, args: &Args, context: &Context, dir: &Arg) -> Option<Vec<Object>> {
     context.path(dir).filter(|dir| dir.is_dir())?;
-    objects(&ask(args, context, vec!["kustomize".into(), dir.clone()]).ok()?)
+    objects(&ask(caller, args, context, vec!["kustomize".into(), dir.clone()]).ok()?)
 }

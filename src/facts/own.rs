@@ -2,20 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use super::places::{entry, physical};
+use crate::caller::Caller;
+use crate::policy::{builtin, names};
 use crate::sys::lookup;
-use crate::{state, text};
+use crate::sys::paths::{entry, physical};
+use crate::text;
 
 pub const SYSTEM_POLICY: &str = "/etc/askfirst/policy.toml";
 pub const PROFILE_SNIPPET: &str = "/etc/profile.d/askfirst.sh";
 
-pub fn user_policy() -> Option<PathBuf> {
-    Some(crate::sys::accounts::config_dir()?.join("askfirst/policy.toml"))
+pub fn user_policy(caller: &Caller) -> Option<PathBuf> {
+    Some(caller.directories.config.clone()?.join("askfirst/policy.toml"))
 }
 
 /// Where `install` puts the shims and shell snippets by default.
-pub fn data_dir() -> Option<PathBuf> {
-    Some(crate::sys::accounts::data_dir()?.join("askfirst"))
+pub fn data_dir(caller: &Caller) -> Option<PathBuf> {
+    Some(caller.directories.data.clone()?.join("askfirst"))
 }
 
 /// The binary, the shims, the policy and the state.
@@ -23,16 +25,20 @@ pub struct Own(Vec<PathBuf>);
 
 impl Own {
     /// `shims` are looked for only where a target could be one, since that takes a read for each directory of PATH.
-    pub fn find(with_shims: bool) -> Self {
-        let policies = [Some(SYSTEM_POLICY.into()), user_policy()]
+    pub fn find(caller: &Caller, with_shims: bool) -> Self {
+        let policies = [Some(SYSTEM_POLICY.into()), user_policy(caller)]
             .into_iter()
             .flatten()
             .filter_map(|file: PathBuf| Some(file.parent()?.into()));
-        let mut paths: Vec<PathBuf> =
-            policies.chain(data_dir()).chain(state::all().to_vec()).chain([PROFILE_SNIPPET.into()]).collect();
+        let mut paths: Vec<PathBuf> = policies
+            .chain(data_dir(caller))
+            .chain(caller.state.all().to_vec())
+            .chain([PROFILE_SNIPPET.into()])
+            .collect();
         if with_shims {
-            let names = crate::tools::CORE.iter().chain(&["askfirst"]);
-            let candidates = names.flat_map(|name| lookup::search_path().into_iter().map(move |dir| dir.join(name)));
+            let names = builtin::CORE.iter().chain(&["askfirst"]);
+            let candidates =
+                names.flat_map(|name| lookup::search_path(&caller.env).into_iter().map(move |dir| dir.join(name)));
             paths.extend(candidates.filter(|path| path.is_absolute() && lookup::is_askfirst(path)));
         }
         let both =
@@ -54,9 +60,7 @@ impl Own {
 
 /// Whether `path` is an agent's settings file that calls our hook.
 pub fn is_hook_settings(path: &Path) -> bool {
-    let in_agent_folder = path
-        .iter()
-        .any(|part| text::listed(".claude .codex .gemini .cursor .copilot hooks claude-code", part.as_encoded_bytes()));
+    let in_agent_folder = path.iter().any(|part| text::listed(names::AGENT_FOLDERS, part.as_encoded_bytes()));
     in_agent_folder
         && path.extension().is_some_and(|extension| extension == "json")
         && super::input::small_file(path)
@@ -64,12 +68,12 @@ pub fn is_hook_settings(path: &Path) -> bool {
 }
 
 /// Whether writing `path` could switch our hook off, as any of Claude Code's settings files can.
-pub fn decides_hook(path: &Path) -> bool {
+pub fn decides_hook(caller: &Caller, path: &Path) -> bool {
     let is_claudes = [".claude/settings.json", ".claude/settings.local.json"].iter().any(|name| path.ends_with(name));
     let others = || {
-        crate::agents::settings::user_file(crate::agents::Agent::Claude)
-            .into_iter()
-            .chain([path.with_file_name("settings.json")])
+        let usual = caller.directories.home.as_ref().map(|home| home.join(".claude"));
+        let dir = caller.env.filled("CLAUDE_CONFIG_DIR").map(PathBuf::from).or(usual);
+        dir.map(|dir| dir.join("settings.json")).into_iter().chain([path.with_file_name("settings.json")])
     };
     is_hook_settings(path) || (is_claudes && others().any(|other| is_hook_settings(&other)))
 }

@@ -1,59 +1,21 @@
 //! The home directory, the temp roots and the workspace, all as physical paths.
 
 use std::cell::OnceCell;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::files;
+use crate::caller::Caller;
 use crate::failure::Result;
-use crate::sys::paths;
+use crate::policy::names;
+use crate::sys::paths::physical;
 use crate::text::listed;
 
 pub const WORKSPACE: &str = "ASKFIRST_WORKSPACE";
-const SYSTEM: &str = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /media /mnt /nix /opt /proc /root /run /sbin \
-    /snap /srv /sys /tmp /usr /var /Applications /Library /System /Users /Volumes /private";
 
 pub fn is_system(path: &Path) -> bool {
-    listed(SYSTEM, path.as_os_str().as_bytes())
-}
-
-/// `path` with the links in it resolved, as far as it exists.
-pub fn physical(path: &Path) -> PathBuf {
-    if paths::is_long(path) {
-        return physical_by_steps(path);
-    }
-    let resolved = |base: &Path| {
-        Some(base.canonicalize().ok()?.components().chain(path.strip_prefix(base).ok()?.components()).collect())
-    };
-    path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
-}
-
-/// The same for a path that is too long for the C library.
-fn physical_by_steps(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
-    let (mut resolved, mut links) = (PathBuf::new(), 0);
-    let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();
-    while let Some(name) = pending.pop() {
-        if name == ".." {
-            resolved.pop();
-        } else if name != "." {
-            resolved.push(name);
-        }
-        if links < MOST_LINKS
-            && let Ok(target) = paths::read_link(&resolved)
-        {
-            links += 1;
-            resolved.pop();
-            pending.extend(target.iter().rev().map(Into::into));
-        }
-    }
-    resolved
-}
-
-/// The directory entry that `path` names: a link at its end is not followed.
-pub fn entry(path: &Path) -> PathBuf {
-    path.parent().zip(path.file_name()).map_or_else(|| physical(path), |(parent, name)| physical(parent).join(name))
+    listed(names::SYSTEM_DIRECTORIES, path.as_os_str().as_bytes())
 }
 
 /// Whether `dir` has a `.git` with something in it. Sandboxes leave empty ones behind, which git passes over.
@@ -102,16 +64,18 @@ fn linked_worktrees(root: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The places that matter to a command which runs in one directory.
-pub struct Places {
+pub struct Places<'a> {
+    pub caller: &'a Caller,
     pub cwd: Option<PathBuf>,
     home: OnceCell<Option<PathBuf>>,
     temp_roots: OnceCell<Vec<PathBuf>>,
     workspace: OnceCell<Option<PathBuf>>,
 }
 
-impl Places {
-    pub fn new(cwd: Option<&Path>) -> Self {
+impl<'a> Places<'a> {
+    pub fn new(caller: &'a Caller, cwd: Option<&Path>) -> Self {
         Self {
+            caller,
             cwd: cwd.map(Into::into),
             home: OnceCell::new(),
             temp_roots: OnceCell::new(),
@@ -119,14 +83,14 @@ impl Places {
         }
     }
 
-    pub fn here() -> Self {
-        Self::new(std::env::current_dir().ok().as_deref())
+    pub fn here(caller: &'a Caller) -> Self {
+        Self::new(caller, caller.dir.as_deref())
     }
 
     pub fn home(&self) -> Option<&Path> {
         self.home
             .get_or_init(|| {
-                crate::sys::accounts::home_dir().filter(|home| home.is_absolute()).map(|home| physical(&home))
+                self.caller.directories.home.clone().filter(|home| home.is_absolute()).map(|home| physical(&home))
             })
             .as_deref()
     }
@@ -134,16 +98,24 @@ impl Places {
     fn temp_roots(&self) -> &[PathBuf] {
         self.temp_roots.get_or_init(|| {
             // No variable may turn a system directory, the home directory or a project into scratch space.
-            let named =
-                std::env::var_os("TMPDIR").map(PathBuf::from).filter(|dir| dir.is_absolute()).map(|dir| physical(&dir));
+            let named = self
+                .caller
+                .env
+                .get("TMPDIR")
+                .map(PathBuf::from)
+                .filter(|dir| dir.is_absolute())
+                .map(|dir| physical(&dir));
             let named = named.filter(|dir| !is_system(dir) && Some(dir.as_path()) != self.home() && !is_work_tree(dir));
-            ["/tmp", "/var/tmp"].iter().map(|dir| physical(Path::new(dir))).chain(named).collect()
+            names::TEMP_ROOTS.split(' ').map(|dir| physical(Path::new(dir))).chain(named).collect()
         })
     }
 
     pub fn workspace(&self) -> Option<&Path> {
         let find = || {
-            let named = std::env::var_os(WORKSPACE)
+            let named = self
+                .caller
+                .env
+                .get(WORKSPACE)
                 .map(PathBuf::from)
                 .filter(|dir| dir.is_absolute())
                 .map(|dir| physical(&dir));

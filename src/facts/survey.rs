@@ -11,6 +11,7 @@ use super::git::status::Listing;
 use super::git::{self, Repo};
 use super::places::{self, Places};
 use crate::failure::Result;
+use crate::sys::paths;
 
 #[derive(Debug, Clone)]
 pub struct Target {
@@ -45,7 +46,7 @@ pub struct Survey {
 }
 
 pub struct Surveyor<'a> {
-    pub places: &'a Places,
+    pub places: &'a Places<'a>,
     /// What a policy adds to the disposable paths.
     pub also_disposable: &'a dyn Fn(&Path) -> bool,
     /// Takes a file that git does not track as unsaved, without looking for its bytes elsewhere.
@@ -93,7 +94,7 @@ impl Surveyor<'_> {
             .filter(|file| file.path.as_os_str().as_encoded_bytes().ends_with(b"/.git"))
             .filter_map(|file| file.path.parent());
         let goes_too = |root: &&Path| {
-            targets.iter().any(|target| places::physical(&places::git_dir(root)).starts_with(&target.path))
+            targets.iter().any(|target| paths::physical(&places::git_dir(root)).starts_with(&target.path))
         };
         doomed.extend(pointers.filter(goes_too).map(PathBuf::from));
         found.retain(|file| {
@@ -107,7 +108,7 @@ impl Surveyor<'_> {
         survey.output = self.sift(output, &doomed, &mut roots, &mut Vec::new())?;
         survey.unsaved = self.sift(found, &doomed, &mut roots, &mut survey.saved)?;
         for root in doomed {
-            match Repo::of(&root)? {
+            match Repo::of(self.places.caller, &root)? {
                 Some(repo) => survey.repos.extend(repo.unpushed()?.map(|dropped| (root, dropped))),
                 // We cannot tell what it holds, so all of it counts.
                 None => survey.unsaved.extend(files::all_below([&root.join(".git")])?),
@@ -141,7 +142,7 @@ impl Surveyor<'_> {
         for (root, folders) in by_root {
             let paths: Vec<&Path> = folders.iter().map(|folder| folder.0.as_path()).collect();
             let outputs = folders.iter().filter(|folder| folder.1 == Folder::Output).map(|folder| &folder.0);
-            let Some(repo) = Repo::of(&root)? else {
+            let Some(repo) = Repo::of(self.places.caller, &root)? else {
                 doubtful.extend(outputs.cloned());
                 continue;
             };
@@ -191,7 +192,7 @@ impl Surveyor<'_> {
             else {
                 continue;
             };
-            if let Some(repo) = Repo::of(&root)? {
+            if let Some(repo) = Repo::of(self.places.caller, &root)? {
                 held.extend(repo.saved(&members, !doomed.contains(&root))?);
             }
         }

@@ -10,15 +10,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::Case;
+use crate::caller::Caller;
+use crate::facts::policy_files;
 use crate::failure::{Failure, Result};
-use crate::policy::finding::{Preview, shown};
-use crate::policy::layers::Layers;
+use crate::judge::case::Case;
+use crate::judge::finding::Preview;
 use crate::policy::rule::Class;
 use crate::state;
 use crate::sys::signals;
-use crate::text::contains;
 use crate::text::units::{Size, Time};
+use crate::text::{contains, escape_path};
 
 pub use read::Reader;
 
@@ -109,8 +110,9 @@ pub struct Record {
 
 impl Record {
     /// About something that happened in the working directory.
-    pub fn new(event: Event, verdict: Outcome, command: impl Into<String>) -> Self {
-        let (time, dir, command) = (Time::now(), shown(&std::env::current_dir().unwrap_or_default()), command.into());
+    pub fn new(caller: &Caller, event: Event, verdict: Outcome, command: impl Into<String>) -> Self {
+        let (time, dir, command) =
+            (Time::now(), escape_path(&caller.current_dir().unwrap_or_default()), command.into());
         Self {
             time,
             event,
@@ -141,13 +143,13 @@ impl Record {
     }
 
     pub fn of(case: &Case, event: Event, verdict: Outcome) -> Self {
-        let limit = Some(case.layers.limits().journal_size);
-        Self { dir: shown(&case.dir()), limit, ..Self::new(event, verdict, case.subject.shown()) }
+        let limit = Some(case.policy_files.limits().journal_size);
+        Self { dir: escape_path(&case.dir()), limit, ..Self::new(case.caller, event, verdict, case.subject.redacted()) }
             .showing(case.previews(20))
     }
 
-    pub fn by_person(self) -> Self {
-        Self { authority: Some(Authority::Person { by: crate::sys::process::user_name() }), ..self }
+    pub fn by_person(self, caller: &Caller) -> Self {
+        Self { authority: Some(Authority::Person { by: caller.user_name() }), ..self }
     }
 }
 
@@ -162,18 +164,18 @@ fn failure(error: io::Error) -> Failure {
     Failure::state(format!("the journal: {error}"))
 }
 
-pub fn append(record: &Record) -> Result<Place> {
+pub fn append(caller: &Caller, record: &Record) -> Result<Place> {
     let _survive = signals::Scoped::survive_size_limit();
-    let limit = record.limit.unwrap_or_else(|| Layers::here().limits().journal_size);
-    let offset = write(state::writable()?, &state::encode(record), limit.0).map_err(failure)?;
+    let limit = record.limit.unwrap_or_else(|| policy_files::here(caller).limits().journal_size);
+    let offset = write(caller, caller.state.writable()?, &state::encode(record), limit.0).map_err(failure)?;
     Ok(Place { time: record.time, offset })
 }
 
 /// Changes the verdict of the record at `place` from `allowed` to `ran`, so that one act has one record.
-pub fn mark_as_ran(place: &Place) -> Result<()> {
+pub fn mark_as_ran(caller: &Caller, place: &Place) -> Result<()> {
     let (old, new) = (br#""verdict":"allowed""#, br#""verdict":"ran"    "#);
-    let current = state::existing().map(|dir| dir.join(CURRENT));
-    for path in current.chain(state::files(ROTATED)?) {
+    let current = caller.state.existing().map(|dir| dir.join(CURRENT));
+    for path in current.chain(caller.state.files(ROTATED)?) {
         let Ok(file) = File::options().read(true).write(true).open(path) else { continue };
         let mut start = [0; 128];
         file.read_at(&mut start, place.offset).map_err(failure)?;
@@ -187,7 +189,7 @@ pub fn mark_as_ran(place: &Place) -> Result<()> {
 }
 
 /// Returns the offset at which `line` starts.
-fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<u64> {
+fn write(caller: &Caller, dir: &Path, line: &[u8], limit: u64) -> io::Result<u64> {
     let path = dir.join(CURRENT);
     loop {
         let mut file = state::open(&path)?;
@@ -198,7 +200,7 @@ fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<u64> {
             continue;
         }
         if metadata.len() > 0 && metadata.len() + line.len() as u64 > limit && metadata.is_file() {
-            rotate(&path)?;
+            rotate(caller, &path)?;
             continue;
         }
         let mut last = [b'\n'];
@@ -210,8 +212,8 @@ fn write(dir: &Path, line: &[u8], limit: u64) -> io::Result<u64> {
     }
 }
 
-fn rotate(path: &Path) -> io::Result<()> {
-    let dir = state::folder(ROTATED).map_err(io::Error::other)?;
+fn rotate(caller: &Caller, path: &Path) -> io::Result<()> {
+    let dir = caller.state.folder(ROTATED).map_err(io::Error::other)?;
     fs::rename(path, dir.join(format!("{}.jsonl", String::from(Time::now()).replace(':', ""))))?;
     let mut old: Vec<_> = crate::sys::paths::list(&dir)?.iter().map(|entry| entry.path()).collect();
     old.sort();

@@ -5,9 +5,11 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use super::{CURRENT, ROTATED, Record};
+use crate::caller::Caller;
 use crate::facts::files;
 use crate::failure::{Failure, Result};
 use crate::state;
+use crate::sys::paths;
 
 /// The journal of one state directory.
 struct Source {
@@ -26,7 +28,7 @@ impl Source {
         while self.next.is_none() {
             let Some((path, reader)) = &mut self.open else {
                 let Some(path) = self.paths.pop() else { return Ok(()) };
-                self.open = files::present(File::open(&path), &path)?.map(|file| (path, BufReader::new(file)));
+                self.open = paths::present(File::open(&path), &path)?.map(|file| (path, BufReader::new(file)));
                 continue;
             };
             line.clear();
@@ -45,9 +47,9 @@ impl Source {
 pub struct Reader(Vec<Source>);
 
 impl Reader {
-    pub fn open() -> Result<Self> {
+    pub fn open(caller: &Caller) -> Result<Self> {
         let mut sources = Vec::new();
-        for dir in state::existing() {
+        for dir in caller.state.existing() {
             let mut paths: Vec<PathBuf> = files::list(&dir.join(ROTATED))?.iter().map(|entry| entry.path()).collect();
             paths.sort();
             paths.push(dir.join(CURRENT));

@@ -1,40 +1,89 @@
-//! The rules that are compiled in. A file is unpacked only when a call needs it.
+//! The rules that are compiled in, and which programs they are about.
+//!
+//! src/build.rs turns rules/*.toml into the tables that are included here. A file is unpacked only when a call needs it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::rule::{Rule, RuleFile};
+use super::names;
+use super::rule::{self, Rule, RuleFile, Tool};
+use crate::text::listed;
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
+
+/// The tools that get a shim by default.
+pub const CORE: [&str; 4] = ["git", "rm", "kubectl", "curl"];
+
+/// The programs whose arguments are read by code in `tools`, and not by a table in rules/.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reader {
+    Git,
+    Rm,
+    Kubectl,
+    Curl,
+    Find,
+    Shell,
+}
+
+/// The code that reads the arguments of `program`, if there is any.
+pub fn reader(program: &str) -> Option<Reader> {
+    match program {
+        "git" => Some(Reader::Git),
+        "rm" | "unlink" => Some(Reader::Rm),
+        "kubectl" => Some(Reader::Kubectl),
+        "curl" => Some(Reader::Curl),
+        "find" => Some(Reader::Find),
+        _ if program.starts_with("git-") => Some(Reader::Git),
+        _ if program == "eval" || listed(names::SHELLS, program) => Some(Reader::Shell),
+        _ => None,
+    }
+}
+
+/// Whether askfirst knows anything about `program` without a policy.
+pub fn knows(program: &str) -> bool {
+    reader(program).is_some() || is_in_rules(program)
+}
+
+/// Whether a file under rules/ says something about `program`.
+pub fn is_in_rules(program: &str) -> bool {
+    !index_entries(program).is_empty()
+}
+
+/// The `[[tool]]` that says how `program` reads its arguments.
+pub fn tool(program: &str) -> Option<&'static Tool> {
+    about(program).flat_map(|file| &file.tool).find(|tool| rule::programs(&tool.name).any(|name| name == program))
+}
+
+/// Every file under rules/.
+pub fn files() -> impl Iterator<Item = &'static RuleFile> {
+    (0..FILES.len()).map(file)
+}
+
+/// The files that say something about `program`.
+pub fn about(program: &str) -> impl Iterator<Item = &'static RuleFile> + use<> {
+    index_entries(program).iter().map(|&(_, number)| file(number))
+}
+
+/// The names of the four tools, and of every program that a file is about.
+pub fn programs<'a>() -> impl Iterator<Item = &'a str> {
+    PROGRAMS.iter().map(|&(program, _)| program).chain(CORE)
+}
 
 fn file(number: usize) -> &'static RuleFile {
     static UNPACKED: [OnceLock<RuleFile>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
     UNPACKED[number].get_or_init(|| serde_json::from_str(FILES[number]).expect("the build script wrote this"))
 }
 
-pub fn files() -> impl Iterator<Item = &'static RuleFile> {
-    (0..FILES.len()).map(file)
-}
-
-fn entries(program: &str) -> &'static [(&'static str, usize)] {
-    &PROGRAMS[PROGRAMS.partition_point(|entry| entry.0 < program)..PROGRAMS.partition_point(|entry| entry.0 <= program)]
-}
-
-pub fn names(program: &str) -> bool {
-    !entries(program).is_empty()
-}
-
-/// The files that say something about `program`.
-pub fn about(program: &str) -> impl Iterator<Item = &'static RuleFile> + use<> {
-    entries(program).iter().map(|entry| file(entry.1))
+/// The index is sorted by program.
+fn index_entries(program: &str) -> &'static [(&'static str, usize)] {
+    let start = PROGRAMS.partition_point(|&(name, _)| name < program);
+    let end = PROGRAMS.partition_point(|&(name, _)| name <= program);
+    &PROGRAMS[start..end]
 }
 
 impl Id {
-    pub fn rule(self) -> &'static Rule {
-        let (number, position) = PLACES[self as usize];
+    /// The rule that has this id.
+    pub fn rule(self) -> &'static Arc<Rule> {
+        let (number, position) = POSITIONS[self as usize];
         &file(number).rule[position]
     }
-}
-
-pub fn programs<'a>() -> impl Iterator<Item = &'a str> {
-    PROGRAMS.iter().map(|entry| entry.0).chain(crate::tools::CORE)
 }

@@ -115,6 +115,29 @@ impl TryFrom<String> for LinePattern {
     }
 }
 
+impl PolicyFile {
+    /// Puts the real directory in place of `~` and of links, at the start of each path.
+    pub fn resolve_paths(&mut self, home: Option<&Path>) {
+        let in_content =
+            self.content.iter_mut().flat_map(|rule| rule.paths.patterns_mut().chain(rule.except.patterns_mut()));
+        for pattern in self.facts.disposable.iter_mut().chain(&mut self.facts.protected).chain(in_content) {
+            pattern.resolve(home);
+        }
+    }
+}
+
+/// The `command` of each rule that the parser can make out in a broken file.
+pub fn salvage_commands(text: &str) -> Vec<String> {
+    let (table, _mistakes) = toml::de::DeTable::parse_recoverable(text);
+    let rules = table.get_ref().get("rule").and_then(|rules| rules.get_ref().as_array());
+    let mut commands = Vec::new();
+    for command in rules.into_iter().flatten().filter_map(|rule| rule.get_ref().get("command")) {
+        let one_or_many = command.get_ref().as_array().map_or(std::slice::from_ref(command), |many| many);
+        commands.extend(one_or_many.iter().filter_map(|command| command.get_ref().as_str()).map(String::from));
+    }
+    commands
+}
+
 pub fn mistake(path: &Path, text: &str, offset: Option<usize>, cause: impl ToString) -> Failure {
     let line = offset.map(|offset| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
     Failure::config(path, line, cause)

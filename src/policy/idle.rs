@@ -2,9 +2,8 @@
 
 use super::file::PolicyFile;
 use super::rule::programs;
-use super::{Layer, Policy};
+use super::{Layer, Policy, builtin};
 use crate::text::matches;
-use crate::tools;
 
 /// A sentence for each idle entry of `file`, which belongs to `layer`.
 pub fn entries(file: &PolicyFile, layer: Layer) -> Vec<String> {
@@ -25,7 +24,7 @@ pub fn entries(file: &PolicyFile, layer: Layer) -> Vec<String> {
         }
     }
     for name in file.tool.iter().flat_map(|tool| programs(&tool.name)) {
-        if tools::has_description(name) {
+        if builtin::reader(name).is_some() || builtin::tool(name).is_some() {
             idle.push(format!("[[tool]] `{name}` has no effect: askfirst has its own description of that program"));
         }
     }

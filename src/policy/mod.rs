@@ -1,25 +1,25 @@
 //! Rules, and the judge that applies them to effects and facts. The strictest part wins.
 
 pub mod builtin;
+pub mod combine;
 pub mod file;
-pub mod finding;
-pub mod gate;
+pub mod files;
 mod idle;
-pub mod judge;
-pub mod layers;
-mod minimatch;
+pub mod names;
 pub mod paths;
 pub mod rule;
 pub mod trust;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::name_of;
 use crate::text::units::{Size, Span};
 use file::{Content, Raise, Retire};
 use paths::PathSet;
-use rule::{Class, Rule, Tool};
+use rule::{Rule, Tool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,11 +29,6 @@ pub enum Layer {
     System,
     User,
     Project,
-}
-
-/// The name that an enum's value has in files and in JSON.
-pub fn name_of(value: &impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
 }
 
 impl fmt::Display for Layer {
@@ -74,7 +69,7 @@ impl Default for Limits {
 /// All layers together, less what a layer was not allowed to say.
 #[derive(Default)]
 pub struct Policy {
-    pub rules: Vec<(Layer, Rule)>,
+    pub rules: Vec<(Layer, Arc<Rule>)>,
     pub tools: Vec<Tool>,
     pub content: Vec<(Layer, Content)>,
     pub raised: Vec<(Layer, Raise)>,
@@ -96,23 +91,14 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// The class of `rule`, which `layer` defines, and the layer that had the last word on it.
-    pub fn class_of(&self, rule: &Rule, layer: Layer, program: &str) -> (Class, Layer) {
-        if let Some((layer, _)) = self.retirement(rule, program) {
-            return (Class::Auto, *layer);
-        }
-        let raised = self
-            .raised
-            .iter()
-            .filter(|(_, raise)| crate::text::matches(raise.rule.get_ref(), &rule.id) && raise.class > rule.class());
-        raised.map(|(layer, raise)| (raise.class, *layer)).max().unwrap_or((rule.class(), layer))
-    }
-
+    /// The entry that retires `rule`, or all rules about `program`, and its layer.
     pub fn retirement(&self, rule: &Rule, program: &str) -> Option<&(Layer, Retire)> {
         let names_rule =
             |retire: &Retire| retire.rule.as_ref().is_some_and(|id| crate::text::matches(id.get_ref(), &rule.id));
         // askfirst's own files stay guarded when the tool that would remove them is not.
-        let names_tool = |retire: &Retire| retire.tool.as_deref() == Some(program) && !rule.id.starts_with("askfirst.");
+        let names_tool = |retire: &Retire| {
+            retire.tool.as_deref() == Some(program) && !crate::text::listed(names::RULES_FOR_ASKFIRST, &rule.id)
+        };
         self.retired.iter().find(|(_, retire)| names_rule(retire) || names_tool(retire))
     }
 
@@ -121,7 +107,7 @@ impl Policy {
         [self.idle.clone(), idle::lowering(self)].concat()
     }
 
-    pub fn all_rules(&self) -> impl Iterator<Item = (Layer, &Rule)> {
+    pub fn all_rules(&self) -> impl Iterator<Item = (Layer, &Arc<Rule>)> {
         let builtin = builtin::files().flat_map(|file| &file.rule).map(|rule| (Layer::BuiltIn, rule));
         builtin.chain(self.rules.iter().map(|(layer, rule)| (*layer, rule)))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::Deserialize;
 
-use crate::facts::places;
+use crate::sys::paths;
 use crate::text::{NO_BREAK_SPACE, plain_spaces};
 
 /// Absolute, under `~/`, or relative to the project. Without a slash it matches a name at any depth.
@@ -51,20 +51,34 @@ impl TryFrom<String> for Pattern {
                 text = format!("~{inside}");
             }
         }
-        let text = text.as_str();
-        let (fixed, rest) = text.split_at(
-            text.find(['*', '?', '[', '{', '\\']).map_or(text.len(), |wild| text[..wild].rfind('/').unwrap_or(0)),
-        );
-        let base: Option<PathBuf> = match fixed.strip_prefix('~') {
-            Some(inside) => crate::sys::accounts::home_dir().map(|home| home.join(inside.trim_start_matches('/'))),
-            None => fixed.starts_with('/').then(|| fixed.into()),
+        let spelled = if text.contains('/') { text.trim_start_matches("./").into() } else { format!("**/{text}") };
+        Self::new(&text, &spelled)
+    }
+}
+
+impl Pattern {
+    /// Puts the real directory in place of `~` and of links, in the part before the first wildcard.
+    pub fn resolve(&mut self, home: Option<&Path>) {
+        let text = self.text.as_str();
+        let (fixed, rest) = match text.find(['*', '?', '[', '{', '\\']) {
+            Some(wildcard) => text.split_at(text[..wildcard].rfind('/').unwrap_or(0)),
+            None => (text, ""),
         };
-        let spelled = match base {
-            Some(base) => globset::escape(&plain_spaces(&places::physical(&base).to_string_lossy())) + rest,
-            None if text.contains('/') => text.trim_start_matches("./").into(),
-            None => format!("**/{text}"),
+        let base = match (fixed.strip_prefix('~'), home) {
+            (Some(inside), Some(home)) => home.join(inside.trim_start_matches('/')),
+            (None, _) if fixed.starts_with('/') => PathBuf::from(fixed),
+            _ => return,
         };
-        let glob = GlobBuilder::new(&spelled)
+        let spelled = globset::escape(&plain_spaces(&paths::physical(&base).to_string_lossy())) + rest;
+        // The wildcards are those that were accepted when the file was parsed.
+        if let Ok(resolved) = Self::new(text, &spelled) {
+            *self = resolved;
+        }
+    }
+
+    /// `text` is what the user wrote, and `spelled` the glob that it stands for.
+    fn new(text: &str, spelled: &str) -> Result<Self, String> {
+        let glob = GlobBuilder::new(spelled)
             .literal_separator(true)
             .build()
             .map_err(|error| format!("bad glob `{text}`: {}", error.kind()))?;
@@ -94,6 +108,10 @@ impl PathSet {
 
     pub fn patterns(&self) -> &[Pattern] {
         &self.patterns
+    }
+
+    pub fn patterns_mut(&mut self) -> impl Iterator<Item = &mut Pattern> {
+        self.patterns.iter_mut()
     }
 
     pub fn is_empty(&self) -> bool {

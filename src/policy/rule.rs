@@ -55,6 +55,8 @@ pub struct Rule {
     #[serde(default)]
     pub spares_local: bool,
     pub destroys: Option<Destroys>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_merge: Option<AutoMerge>,
 
     #[serde(default)]
     pub reach: Reach,
@@ -197,13 +199,26 @@ pub struct Writer {
     pub moves: bool,
 }
 
-/// Lists of names that the shell front end needs.
+/// A command that makes another kubeconfig context the current one, for the rest of its line.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shell {
-    pub shells: String,
-    pub downloaders: String,
-    pub setup: String,
+#[serde(deny_unknown_fields, default)]
+pub struct ContextSwitch {
+    /// The program's names, joined by `|`.
+    pub program: String,
+    /// It switches only with this word among its arguments. Empty: with any arguments.
+    pub word: String,
+    /// The argument after that word, or else the first, is the context's name.
+    pub names_context: bool,
+}
+
+/// Lets gate.yaml's auto-merge check decide in place of a rule, for the branch that the call's first operand names.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct AutoMerge {
+    /// Only with this flag.
+    pub flag: String,
+    /// Not with any of these, which are separated by spaces.
+    pub unless: String,
 }
 
 /// One file under rules/.
@@ -213,8 +228,10 @@ pub struct RuleFile {
     pub tool: Vec<Tool>,
     pub wrapper: Vec<Wrapper>,
     pub writer: Vec<Writer>,
-    pub rule: Vec<Rule>,
-    pub shell: Option<Shell>,
+    pub context_switch: Vec<ContextSwitch>,
+    pub rule: Vec<std::sync::Arc<Rule>>,
+    /// Only rules/names.toml has these.
+    pub names: std::collections::BTreeMap<String, String>,
 }
 
 /// The programs that a command pattern names.

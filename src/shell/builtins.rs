@@ -4,7 +4,6 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use super::expand::Field;
-use super::output;
 use super::state::{self, Dir, Value};
 use super::syntax::{Word, bare, name_length};
 use super::walk::{Status, Walker, assignment};
@@ -39,10 +38,10 @@ impl Walker<'_> {
             }
             "eval" => {
                 let text = Arg::joined(args.strip_prefix(&["--".into()]).unwrap_or(&args));
-                return self.evaluate(output::script(&text, &self.substituted)).map(Some);
+                return self.evaluate(Input::of_script(&text, &self.substituted)).map(Some);
             }
             "source" | "." => {
-                let source = operands.first().map(|path| output::file(path, &self.context(None)));
+                let source = operands.first().map(|path| Input::of_file(path, &self.context(None)));
                 return self.evaluate(source.unwrap_or_default()).map(Some);
             }
             "trap" => self.traps.extend(operands.first().filter(|_| operands.len() > 1).cloned()),
@@ -134,14 +133,15 @@ impl Walker<'_> {
         let before = self.state.dirs.clone();
         let enter = |dir: &Dir| {
             let path = self.context(dir.clone()).path(target)?;
-            Some(Rc::from(path.canonicalize().ok().filter(|_| physical).unwrap_or_else(|| logical(&path))))
+            Some(Rc::from(self.world.real_path(&path).filter(|_| physical).unwrap_or_else(|| logical(&path))))
         };
         let after: Vec<Dir> = match &self.state.previous_dirs[..] {
             [] if target.is("-") => vec![None],
             previous if target.is("-") => previous.into(),
             _ => before.iter().map(enter).collect(),
         };
-        let exists = |dir: &Rc<Path>| dir.is_dir() || self.made.iter().any(|made| made.starts_with(dir));
+        let exists =
+            |dir: &Rc<Path>| self.world.is_directory(dir) || self.made.iter().any(|made| made.starts_with(dir));
         if !after.iter().flatten().all(exists) {
             (self.state.dirs_on_failure, self.status) = (before.clone(), Status::MayFail);
         }

@@ -1,13 +1,11 @@
 //! Turns words into arguments: braces, tildes, variables, substitutions, splitting and globs.
 
-use super::brace::{self, Atom};
 use super::state::{self, Dir, Value};
-use super::syntax::{Change, Part, name_length};
+use super::syntax::{Atom, Change, Part, name_length};
 use super::walk::Walker;
 use crate::call::{Arg, HOLE, Input};
 use crate::failure::Result;
-use crate::text::{contains, wildcard};
-use crate::{facts, tools};
+use crate::text::{brace, contains, wildcard};
 
 /// An argument before its glob is expanded. With holes in it, it is unknown; with wildcards, a pattern.
 #[derive(Debug, Clone, Default)]
@@ -79,7 +77,7 @@ impl Walker<'_> {
             return self.expand_whole(word).map(|_| vec![Field { bytes: vec![HOLE], wildcards: Vec::new() }]);
         }
         let mut fields = Fields { separators, ..Fields::default() };
-        let atoms = brace::atoms(word);
+        let atoms = super::syntax::atoms(word);
         let choices = brace::expand(&atoms).unwrap_or_else(|| vec![[&atoms[..], &[Atom::Bare(HOLE)]].concat()]);
         for atoms in choices {
             self.expand_atoms(&atoms, &mut fields)?;
@@ -90,7 +88,7 @@ impl Walker<'_> {
 
     /// One value, neither split nor globbed, as in an assignment or a here-document.
     pub fn expand_whole(&mut self, word: &[Part]) -> Result<Arg> {
-        self.expand_joined(&brace::atoms(word))
+        self.expand_joined(&super::syntax::atoms(word))
     }
 
     pub fn expand_joined(&mut self, atoms: &[Atom]) -> Result<Arg> {
@@ -111,7 +109,7 @@ impl Walker<'_> {
             }
             let pattern = field.pattern();
             let unfollowed = self.state.wide_globs && contains(&pattern, b"**");
-            let found = facts::glob::expand(&pattern, dir.as_deref(), self.state.wide_globs).filter(|_| !unfollowed);
+            let found = self.world.glob(&pattern, dir.as_deref(), self.state.wide_globs).filter(|_| !unfollowed);
             self.budget.spend(found.as_ref().map_or(0, |found| found.visited))?;
             match found {
                 Some(found) if found.paths.is_empty() => args.push(field.arg()),
@@ -144,7 +142,7 @@ impl Walker<'_> {
             None => return atoms,
             Some("") => variable("HOME"),
             Some("+") => variable("PWD"),
-            Some(user) => crate::sys::accounts::home_of(user).map_or_else(Arg::unknown, Arg::from),
+            Some(user) => self.world.home_of(user).map_or_else(Arg::unknown, Arg::from),
         };
         fields.quoted(home.bytes());
         &atoms[end..]
@@ -186,7 +184,9 @@ impl Walker<'_> {
         let text = match &self.substituted {
             Input::Nothing => Vec::new(),
             Input::Text(text) => text.bytes().into(),
-            Input::Found(find) => tools::find::printed(find, &facts::Machine)
+            Input::Found(find) => self
+                .world
+                .printed_by_find(find)
                 .map_or(vec![HOLE], |paths| paths.iter().map(Arg::bytes).collect::<Vec<_>>().join(&b'\n')),
             _ => vec![HOLE],
         };
@@ -259,7 +259,7 @@ impl Walker<'_> {
         if quoted {
             fields.quoted(b"");
         }
-        let atoms = brace::atoms(word);
+        let atoms = super::syntax::atoms(word);
         for (index, piece) in atoms.split(|atom| matches!(atom, Atom::Bare(b' ' | b'\t' | b'\n'))).enumerate() {
             if index > 0 {
                 fields.close();

@@ -6,11 +6,9 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::call::{Arg, Call, Input};
-use crate::facts::git::{self, Repo};
-use crate::failure::Result;
+use super::{Checkout, World};
+use crate::call::{Arg, Call, Context, Input};
 use crate::text::{contains, listed};
-use crate::tools::git::At;
 
 /// Subcommands that leave HEAD at its commit.
 const KEEP_COMMIT: &str =
@@ -61,11 +59,6 @@ fn question(call: &Call) -> Option<Question> {
     }
 }
 
-fn repository(call: &Call) -> Result<Option<Repo>> {
-    let at = At { context: call.context.clone(), options: Vec::new() };
-    if git::is_known(&at) { Repo::at(&at) } else { Ok(None) }
-}
-
 impl Head {
     /// Takes note of a command that runs.
     pub fn follow(&mut self, call: &Call) {
@@ -104,29 +97,28 @@ impl Head {
     }
 
     /// What `call` prints, if it asks about HEAD.
-    pub fn answer(&self, call: &Call) -> Option<Input> {
-        let question = question(call)?;
-        match self.look_up(&question, call) {
-            Ok(Some(text)) => Some(Input::Text(format!("{text}\n").into())),
-            Ok(None) | Err(_) => Some(Input::Unknown),
+    pub fn answer(&self, call: &Call, world: &dyn World) -> Option<Input> {
+        match self.look_up(&question(call)?, &call.context, world) {
+            Some(text) => Some(Input::Text(format!("{text}\n").into())),
+            None => Some(Input::Unknown),
         }
     }
 
-    fn look_up(&self, question: &Question, call: &Call) -> Result<Option<String>> {
-        let Some(repo) = repository(call)? else { return Ok(None) };
-        Ok(match (self, question) {
-            (Self::Unmoved, Question::Commit) => repo.resolve("HEAD")?,
-            (Self::Unmoved | Self::SameBranch, Question::Branch(detached)) => match repo.symbolic("HEAD")? {
-                Some(name) => name.strip_prefix("refs/heads/").map(String::from),
-                None => Some(detached.to_string()),
+    fn look_up(&self, question: &Question, context: &Context, world: &dyn World) -> Option<String> {
+        let checkout = world.checkout(context)?;
+        match (self, question) {
+            (Self::Unmoved, Question::Commit) => world.resolve(context, "HEAD"),
+            (Self::Unmoved | Self::SameBranch, Question::Branch(if_detached)) => match checkout {
+                Checkout::Branch(name) => Some(name),
+                Checkout::Detached => Some(if_detached.to_string()),
             },
-            (Self::Switched { branch, dir }, Question::Branch(_)) if *dir == call.context.cwd => {
+            (Self::Switched { branch, dir }, Question::Branch(_)) if *dir == context.cwd => {
                 Some(branch.text().into_owned())
             }
-            (Self::Sent { name, dir }, Question::Branch(_)) if *dir == call.context.cwd => {
-                repo.resolve(&format!("refs/heads/{name}"))?.and(Some(name.clone()))
+            (Self::Sent { name, dir }, Question::Branch(_)) if *dir == context.cwd => {
+                world.resolve(context, &format!("refs/heads/{name}")).and(Some(name.clone()))
             }
             _ => None,
-        })
+        }
     }
 }

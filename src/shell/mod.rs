@@ -3,7 +3,6 @@
 //! `lex` and `word` cut the text into words and operators, `tree` has tree-sitter-bash find the structure, and `walk`
 //! follows it with variables and the working directory. Whether a call is harmful is not decided here.
 
-pub mod brace;
 mod builtins;
 mod expand;
 mod head;
@@ -14,6 +13,9 @@ mod syntax;
 mod tree;
 mod walk;
 mod word;
+mod world;
+
+pub use world::{Checkout, EmptyWorld, Matches, World};
 
 use crate::call::{Arg, Call, Context};
 use crate::failure::{Failure, Result};
@@ -85,10 +87,15 @@ pub struct Script<'a> {
 }
 
 /// The steps of `script`. Globs are expanded only for programs that are `wanted`.
-pub fn read(script: &Script, wanted: &dyn Fn(&str) -> bool, budget: &mut Budget) -> Result<Vec<Step>> {
+pub fn read(
+    script: &Script,
+    wanted: &dyn Fn(&str) -> bool,
+    world: &dyn World,
+    budget: &mut Budget,
+) -> Result<Vec<Step>> {
     // A long line earns more work, but the text nested in it does not.
     budget.fuel += if budget.depth == 0 { 80 * script.text.len().min(MOST_BYTES) } else { 0 };
     // Nested text is read after all of the line around it, so we cannot tell which of its commands came first.
     budget.head.merge(&head::Head::Unmoved);
-    walk::Walker::new(script, wanted, budget).finish(script.text)
+    walk::Walker::new(script, wanted, world, budget).finish(script.text)
 }

@@ -2,19 +2,17 @@
 
 use std::path::Path;
 
+use crate::call::flags::Syntax;
 use crate::call::{Arg, Call, Context, HOLE, Input};
-use crate::facts::places;
-use crate::policy::builtin;
-use crate::sys::lookup;
-use crate::text::{listed, unescape, wildcard};
-use crate::tools::flags::Syntax;
+use crate::policy::names;
+use crate::text::{listed, unescape};
 
 /// Longer text is of no use as a script or a list of operands.
 const MOST_TEXT: usize = super::MOST_BYTES;
 
 const LOCATES_GIT: [&str; 2] = ["GIT_DIR", "GIT_WORK_TREE"];
 
-pub fn of(call: &Call) -> Input {
+pub fn of(call: &Call, world: &dyn super::World) -> Input {
     let (args, context) = (call.args(), &call.context);
     let line = |text: &[u8]| Input::Text(Arg::new([text, b"\n"].concat()));
     let path_line = |path: Option<&Path>| path.map_or(Input::Unknown, |path| line(path.as_os_str().as_encoded_bytes()));
@@ -25,7 +23,7 @@ pub fn of(call: &Call) -> Input {
         ("echo", _) if is_plain(context) => echo(args),
         ("printf", _) if is_plain(context) => printf(args).map_or(Input::Unknown, |text| Input::Text(Arg::new(text))),
         ("cat", [] | ["-"]) | ("tee", _) => context.stdin.clone(),
-        ("cat", [_]) => file(&args[0], context),
+        ("cat", [_]) => Input::of_file(&args[0], context),
         ("find", _) => {
             // find reads neither, and a long pipeline would nest them as deep as it is long.
             let context = Context { stdin: Input::Nothing, substituted: Input::Nothing, ..context.clone() };
@@ -34,29 +32,29 @@ pub fn of(call: &Call) -> Input {
         // A name made from one of these is new.
         ("date", ["+%s" | "+%s%N" | "+%N"]) | ("uuidgen", []) => line(std::process::id().to_string().as_bytes()),
         ("pwd", _) => path_line(context.cwd.as_deref()),
-        ("mktemp", _) => path_line(fresh_temp_path(call).as_deref()),
+        ("mktemp", _) => path_line(fresh_temp_path(call, world).as_deref()),
         ("which", [name]) | ("command" | "type", ["-v" | "-P" | "-p", name]) => {
-            line(program_path(name, context).bytes())
+            line(program_path(name, context, world).bytes())
         }
         ("basename", [path]) if is_plain_path(path) => line(basename(path).as_bytes()),
         ("dirname", [path]) if is_plain_path(path) => line(dirname(path).as_bytes()),
-        ("realpath", [_]) => path_line(context.path(&args[0]).and_then(|path| path.canonicalize().ok()).as_deref()),
+        ("realpath", [_]) => path_line(context.path(&args[0]).and_then(|path| world.real_path(&path)).as_deref()),
         ("git", ["rev-parse", "--show-toplevel"]) if LOCATES_GIT.iter().all(|name| context.env.get(name).is_none()) => {
-            path_line(context.cwd.as_deref().map(places::physical).as_deref().and_then(places::work_tree))
+            path_line(context.cwd.as_deref().and_then(|dir| world.top_level(dir)).as_deref())
         }
         _ => filtered(call),
     }
 }
 
 /// Where PATH has the program `name`. If it does not have it now, only the end of that path is known.
-fn program_path(name: &str, context: &Context) -> Arg {
+fn program_path(name: &str, context: &Context, world: &dyn super::World) -> Arg {
     let somewhere = Arg::from(format!("\0/{name}"));
     let Some(search_path) = context.env.get("PATH") else { return somewhere };
     for dir in search_path.bytes().split(|&byte| byte == b':') {
         let candidate = Arg::new([dir, b"/", name.as_bytes()].concat());
         match context.path(&candidate) {
             _ if dir.is_empty() || name.contains('/') => return somewhere,
-            Some(path) if lookup::is_program(&path) => return candidate,
+            Some(path) if world.is_program(&path) => return candidate,
             Some(_) => {}
             None => return somewhere,
         }
@@ -89,39 +87,19 @@ fn is_plain(context: &Context) -> bool {
 
 /// Any other program: a download stays one through wrappers and filters.
 fn filtered(call: &Call) -> Input {
-    let is_downloader = |word: &Arg| listed(builtin::DOWNLOADERS, word.basename());
+    let is_downloader = |word: &Arg| listed(names::DOWNLOADERS, word.basename());
     let mut inputs = [&call.context.stdin, &call.context.substituted].into_iter();
     if let Some(start) = call.argv().iter().position(is_downloader) {
         Input::Download(call.argv()[start..].into())
     } else if let Some(download) = inputs.find(|input| matches!(input, Input::Download(_))) {
         download.clone()
     } else if call.context.stdin == Input::Nothing
-        && call.argv().iter().any(|word| listed(builtin::SETUP, word.basename()))
+        && call.argv().iter().any(|word| listed(names::SETUP_WORDS, word.basename()))
         && !listed("cat echo printf base64", call.program())
     {
         Input::Setup
     } else {
         Input::Unknown
-    }
-}
-
-/// What reading `path` gives.
-pub fn file(path: &Arg, context: &Context) -> Input {
-    match path.bytes() {
-        b"/dev/null" => Input::Nothing,
-        b"/dev/stdin" | b"/dev/fd/0" | b"/proc/self/fd/0" => context.stdin.clone(),
-        b"/dev/fd/63" => context.substituted.clone(),
-        other if wildcard(b"/dev/fd/*", b'*', other) => Input::Unknown,
-        _ => Input::File(path.clone()),
-    }
-}
-
-/// The script that a shell gets as `text`, given what a substitution put into it.
-pub fn script(text: &Arg, substituted: &Input) -> Input {
-    match substituted {
-        Input::Download(_) if text.known().is_none() => substituted.clone(),
-        Input::Setup | Input::File(_) if *text == Arg::unknown() => substituted.clone(),
-        _ => Input::Text(text.clone()),
     }
 }
 
@@ -170,10 +148,12 @@ fn printf(args: &[Arg]) -> Option<Vec<u8>> {
 }
 
 /// A path where `mktemp` would put one, which nothing has yet.
-fn fresh_temp_path(call: &Call) -> Option<std::path::PathBuf> {
+fn fresh_temp_path(call: &Call, world: &dyn super::World) -> Option<std::path::PathBuf> {
     let args = Syntax { options: &["-p|--tmpdir=  --suffix= -d -t -u -q"], habits: &[] }.read(call.args());
     let temp = call.context.env.filled("TMPDIR").unwrap_or_else(|| "/tmp".into());
-    let dir =
-        args.value("--tmpdir").filter(|dir| call.context.path(dir).is_some_and(|dir| dir.is_dir())).unwrap_or(&temp);
+    let dir = args
+        .value("--tmpdir")
+        .filter(|dir| call.context.path(dir).is_some_and(|dir| world.is_directory(&dir)))
+        .unwrap_or(&temp);
     Some(Path::new(dir.known().unwrap_or("/tmp".as_ref())).join(format!("tmp.fresh-{}", std::process::id())))
 }

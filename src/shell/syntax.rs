@@ -90,6 +90,21 @@ pub enum Node {
     Unread(Vec<u8>),
 }
 
+/// A bare byte of a word, or one of its other parts.
+pub type Atom<'a> = crate::text::brace::Atom<&'a Part>;
+
+/// The word with its unquoted text cut into bytes.
+pub fn atoms(word: &[Part]) -> Vec<Atom<'_>> {
+    let mut atoms = Vec::new();
+    for part in word {
+        match part {
+            Part::Text { bytes, quoted: false } => atoms.extend(bytes.iter().copied().map(Atom::Bare)),
+            part => atoms.push(Atom::Part(part)),
+        }
+    }
+    atoms
+}
+
 pub fn literal(text: &str) -> Word {
     vec![Part::Text { bytes: text.into(), quoted: true }]
 }

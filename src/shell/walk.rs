@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::brace::{self, Atom};
 use super::expand::Field;
 use super::state::{self, Dir, State, Value};
-use super::syntax::{Link, Node, Part, Redirect, Word, bare, name_length};
+use super::syntax::{Atom, Link, Node, Part, Redirect, Word, bare, name_length};
 use super::{Budget, MOST_BYTES, Script, Step, TOO_DEEP, TOO_LONG, TOO_MUCH, lex, output, tree};
 use crate::call::{Arg, Call, Context, Input};
 use crate::failure::{Failure, Result};
@@ -20,6 +19,7 @@ const DEPENDABLE: &str = ": true echo printf export set mkdir touch git cd pushd
 pub struct Walker<'a> {
     pub state: State,
     pub budget: &'a mut Budget,
+    pub world: &'a dyn super::World,
     pub stdin: Input,
     pub substituted: Input,
     pub remote: bool,
@@ -45,8 +45,14 @@ pub enum Status {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(script: &Script, wanted: &'a dyn Fn(&str) -> bool, budget: &'a mut Budget) -> Self {
+    pub fn new(
+        script: &Script,
+        wanted: &'a dyn Fn(&str) -> bool,
+        world: &'a dyn super::World,
+        budget: &'a mut Budget,
+    ) -> Self {
         Self {
+            world,
             state: State::new(script.context, script.parameters),
             budget,
             stdin: script.context.stdin.clone(),
@@ -257,7 +263,7 @@ impl<'a> Walker<'a> {
             match redirect {
                 Redirect::Read(word) => {
                     let path = self.expand_whole(word)?;
-                    self.stdin = output::file(&path, &self.context(None));
+                    self.stdin = Input::of_file(&path, &self.context(None));
                 }
                 Redirect::Text(body) => {
                     self.stdin = Input::Text(self.expand_whole(body.get().map_or(&[], Vec::as_slice))?)
@@ -287,7 +293,7 @@ impl<'a> Walker<'a> {
     /// Carries out `word` if it is an assignment, and returns the name.
     pub fn assign(&mut self, word: &[Part]) -> Result<Option<String>> {
         let Some((name, rest)) = assignment(word) else { return Ok(None) };
-        let atoms = brace::atoms(word);
+        let atoms = super::syntax::atoms(word);
         let start =
             atoms.iter().position(|atom| matches!(atom, Atom::Bare(b'='))).map_or(atoms.len(), |equals| equals + 1);
         let old = self.state.get(&name).unwrap_or_else(state::unknown);
@@ -405,8 +411,8 @@ impl<'a> Walker<'a> {
         let Some(call) = Call::new(argv, self.context(self.state.dir())) else { return Ok(Input::Unknown) };
         self.budget.head.follow(&call);
         // Asking git takes a process, so it is done only where a substitution may use the answer.
-        let about_head = if self.budget.depth() > 0 { self.budget.head.answer(&call) } else { None };
-        let printed = about_head.unwrap_or_else(|| output::of(&call));
+        let about_head = if self.budget.depth() > 0 { self.budget.head.answer(&call, self.world) } else { None };
+        let printed = about_head.unwrap_or_else(|| output::of(&call, self.world));
         if let ("mktemp", Input::Text(path)) = (&*name, &printed) {
             self.made.push(path.text().trim_end().into());
         }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use nix::unistd::{User, geteuid};
 
+use super::environment::Environment;
 use super::probe::Probe;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -27,56 +28,56 @@ fn load_no_name_service() {
 fn load_no_name_service() {}
 
 /// The home directory of the account that has this name or number, as `getent` reports it.
-fn ask_getent(account: &str) -> Option<PathBuf> {
-    let entry = Probe::tool("getent").ok()?.args(["passwd", "--", account]).stdout().ok()?;
+fn ask_getent(env: &Environment, account: &str) -> Option<PathBuf> {
+    let entry = Probe::tool(env, "getent").ok()?.args(["passwd", "--", account]).stdout().ok()?;
     let home = entry.split(|&byte| byte == b':').nth(5)?;
     Some(OsStr::from_bytes(home).into())
 }
 
 /// The home directory of the user called `name`. `None` if there is no such user, or if that cannot be found out.
-pub fn home_of(name: &str) -> Option<PathBuf> {
+pub fn home_of(env: &Environment, name: &str) -> Option<PathBuf> {
     load_no_name_service();
     match User::from_name(name) {
         Ok(Some(user)) => Some(user.dir),
         // getent would take a number for a user id.
         _ if name.parse::<u32>().is_ok() => None,
-        _ => ask_getent(name),
+        _ => ask_getent(env, name),
     }
 }
 
 /// The home directory of our own account, whatever `HOME` says.
-pub fn own_home() -> Option<PathBuf> {
+pub fn own_home(env: &Environment) -> Option<PathBuf> {
     load_no_name_service();
     match User::from_uid(geteuid()) {
         Ok(Some(user)) => Some(user.dir),
-        _ => ask_getent(&geteuid().to_string()),
+        _ => ask_getent(env, &geteuid().to_string()),
     }
 }
 
-/// Calls a function of the `dirs` crate, which looks up our account when `HOME` is not set.
-fn standard(find: fn() -> Option<PathBuf>) -> Option<PathBuf> {
-    if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
-        load_no_name_service();
+/// A user's home directory, and the standard directories below it. Each is `None` where it cannot be found.
+#[derive(Debug, Default)]
+pub struct Directories {
+    pub home: Option<PathBuf>,
+    /// Where programs keep their settings: `~/.config` on Linux.
+    pub config: Option<PathBuf>,
+    /// Where programs keep their data: `~/.local/share` on Linux.
+    pub data: Option<PathBuf>,
+    /// Where programs keep their state: `~/.local/state` on Linux.
+    pub state: Option<PathBuf>,
+}
+
+impl Directories {
+    /// The directories of this process.
+    pub fn current() -> Self {
+        // Without HOME, the `dirs` crate looks up our account.
+        if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
+            load_no_name_service();
+        }
+        Self {
+            home: dirs::home_dir(),
+            config: dirs::config_dir(),
+            data: dirs::data_dir(),
+            state: dirs::state_dir().or_else(dirs::data_local_dir),
+        }
     }
-    find()
-}
-
-/// The home directory.
-pub fn home_dir() -> Option<PathBuf> {
-    standard(dirs::home_dir)
-}
-
-/// Where programs keep their settings: `~/.config` on Linux.
-pub fn config_dir() -> Option<PathBuf> {
-    standard(dirs::config_dir)
-}
-
-/// Where programs keep their data: `~/.local/share` on Linux.
-pub fn data_dir() -> Option<PathBuf> {
-    standard(dirs::data_dir)
-}
-
-/// Where programs keep their state: `~/.local/state` on Linux.
-pub fn state_dir() -> Option<PathBuf> {
-    standard(dirs::state_dir).or_else(|| standard(dirs::data_local_dir))
 }

@@ -1,5 +1,6 @@
 //! Finds the real tool on PATH, past every copy of askfirst.
 
+use super::environment::Environment;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -29,8 +30,8 @@ pub fn is_askfirst(path: &Path) -> bool {
 }
 
 /// The directories of PATH, in order. An empty entry means the working directory.
-pub fn search_path() -> Vec<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+pub fn search_path(env: &Environment) -> Vec<PathBuf> {
+    let path = env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
     std::env::split_paths(&path).map(|dir| if dir.as_os_str().is_empty() { ".".into() } else { dir }).collect()
 }
 
@@ -39,17 +40,14 @@ pub fn is_program(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
-fn programs(name: &OsStr) -> impl Iterator<Item = PathBuf> {
-    let candidates = search_path().into_iter().map(move |dir| dir.join(name));
-    candidates.filter(|path| is_program(path))
-}
-
-pub fn real_tool(name: impl AsRef<OsStr>) -> Option<PathBuf> {
-    programs(name.as_ref()).find(|path| !is_askfirst(path))
+/// The first program called `name` on PATH that is not askfirst.
+pub fn real_tool(env: &Environment, name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let mut candidates = search_path(env).into_iter().map(|dir| dir.join(name.as_ref()));
+    candidates.find(|path| is_program(path) && !is_askfirst(path))
 }
 
 /// PATH without the directories that hold shims.
-pub fn path_without_shims() -> OsString {
-    let real = search_path().into_iter().filter(|dir| !is_askfirst(&dir.join("curl")));
+pub fn path_without_shims(env: &Environment) -> OsString {
+    let real = search_path(env).into_iter().filter(|dir| !is_askfirst(&dir.join("curl")));
     std::env::join_paths(real).unwrap_or_default()
 }

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod disk;
+pub mod environment;
 pub mod lookup;
 pub mod paths;
 pub mod probe;

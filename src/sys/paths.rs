@@ -3,6 +3,8 @@
 //! The kernel takes no path longer than `PATH_MAX`, but rm and find go deeper, one directory at a time. So a long path
 //! is reached through an open directory partway down it.
 
+use crate::failure::{Failure, Result};
+use std::ffi::OsString;
 use std::fs::{DirEntry, File, Metadata};
 use std::io;
 use std::ops::Deref;
@@ -70,4 +72,57 @@ pub fn read_link(path: &Path) -> io::Result<PathBuf> {
 /// All entries of `dir`, or an error: never only some of them. Join their names to `dir` to get their paths.
 pub fn list(dir: &Path) -> io::Result<Vec<DirEntry>> {
     short(dir)?.read_dir()?.collect()
+}
+
+/// `path` with the links in it resolved, as far as it exists.
+pub fn physical(path: &Path) -> PathBuf {
+    if is_long(path) {
+        return physical_by_steps(path);
+    }
+    let resolved = |base: &Path| {
+        Some(base.canonicalize().ok()?.components().chain(path.strip_prefix(base).ok()?.components()).collect())
+    };
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
+}
+
+/// The same for a path that is too long for the C library.
+fn physical_by_steps(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let (mut resolved, mut links) = (PathBuf::new(), 0);
+    let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();
+    while let Some(name) = pending.pop() {
+        if name == ".." {
+            resolved.pop();
+        } else if name != "." {
+            resolved.push(name);
+        }
+        if links < MOST_LINKS
+            && let Ok(target) = read_link(&resolved)
+        {
+            links += 1;
+            resolved.pop();
+            pending.extend(target.iter().rev().map(Into::into));
+        }
+    }
+    resolved
+}
+
+/// The directory entry that `path` names: a link at its end is not followed.
+pub fn entry(path: &Path) -> PathBuf {
+    path.parent().zip(path.file_name()).map_or_else(|| physical(path), |(parent, name)| physical(parent).join(name))
+}
+
+/// Whether `error` says that nothing is at a path, or that nothing can be.
+pub fn means_absent(error: &io::Error) -> bool {
+    use nix::libc::{ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR};
+    matches!(error.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | ENAMETOOLONG))
+}
+
+/// Something that vanished while we looked is no loss. Any other error hides what would be.
+pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
+    match outcome {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if means_absent(&error) => Ok(None),
+        Err(error) => Err(Failure::unreadable(path, &error)),
+    }
 }

@@ -14,8 +14,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
+use super::environment::Environment;
 use super::{lookup, signals};
-use crate::call::Env;
 use crate::failure::{Failure, Result};
 
 /// Long enough that a busy machine changes no verdict. It only ends a probe that hangs.
@@ -67,16 +67,17 @@ pub fn scratch_file() -> io::Result<File> {
 
 impl Probe {
     /// The real `tool`, never a shim.
-    pub fn tool(tool: &str) -> Result<Self> {
+    pub fn tool(env: &Environment, tool: &str) -> Result<Self> {
         let missing = || Failure::Probe { program: tool.into(), cause: "is not on PATH".into() };
-        let path = lookup::real_tool(tool).ok_or_else(missing)?;
-        Ok(Self::program(std::path::absolute(&path).unwrap_or(path)))
+        let path = lookup::real_tool(env, tool).ok_or_else(missing)?;
+        Ok(Self::program(env, std::path::absolute(&path).unwrap_or(path)))
     }
 
-    pub fn program(program: impl AsRef<OsStr>) -> Self {
+    /// `program`, to be started with the variables `env`.
+    pub fn program(env: &Environment, program: impl AsRef<OsStr>) -> Self {
         let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut command = Command::new(program);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env_clear().envs(env.iter()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, name, deadline: DEADLINE, input: Vec::new() }
     }
 
@@ -108,11 +109,10 @@ impl Probe {
         self
     }
 
-    /// Takes over a call's settings, where `wanted` by name. A line that is only being judged must not get to
-    /// choose what a probe loads or runs.
-    pub fn inherit(mut self, env: &Env, wanted: &str) -> Self {
-        for (name, value) in env.changes.iter().filter(|(name, _)| crate::text::listed(wanted, name)) {
-            match value.as_ref().and_then(|value| value.known()) {
+    /// Sets each variable that has a value, and removes the others.
+    pub fn changed<'a>(mut self, changes: impl IntoIterator<Item = (&'a str, Option<&'a OsStr>)>) -> Self {
+        for (name, value) in changes {
+            match value {
                 Some(value) => self.command.env(name, value),
                 None => self.command.env_remove(name),
             };
@@ -261,7 +261,9 @@ mod tests {
     #[test]
     fn a_hung_probe_ends_with_all_that_it_started() {
         let dir = tempfile::tempdir().unwrap();
-        let probe = Probe::program("/bin/sh").args(["-c", "(sleep 1; echo >late) & sleep 60"]).dir(dir.path());
+        let probe = Probe::program(&Environment::current(), "/bin/sh")
+            .args(["-c", "(sleep 1; echo >late) & sleep 60"])
+            .dir(dir.path());
         assert!(probe.deadline(Duration::from_millis(200)).finish().is_err());
         std::thread::sleep(Duration::from_millis(1500));
         assert!(!dir.path().join("late").exists());

@@ -6,11 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::call::Arg;
-
 pub struct Process {
     pub pid: u32,
-    pub argv: Vec<Arg>,
+    pub argv: Vec<OsString>,
     parent: u32,
     start_ticks: u64,
 }
@@ -22,7 +20,12 @@ impl Process {
         let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let field = |index: usize| fields.split_ascii_whitespace().nth(index);
         let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-        let argv = line.strip_suffix(&[0]).unwrap_or(&line).split(|&byte| byte == 0).map(Arg::new).collect();
+        let argv = line
+            .strip_suffix(&[0])
+            .unwrap_or(&line)
+            .split(|&byte| byte == 0)
+            .map(|word| OsString::from_vec(word.into()))
+            .collect();
         Some(Self { pid, argv, parent: field(1)?.parse().ok()?, start_ticks: field(19)?.parse().ok()? })
     }
 
@@ -43,9 +46,9 @@ impl Process {
     }
 }
 
-/// Our parent, its parent, and so on.
-pub fn ancestors() -> impl Iterator<Item = Process> {
-    let mut next = std::os::unix::process::parent_id();
+/// The process `first`, its parent, and so on.
+pub fn ancestors(first: u32) -> impl Iterator<Item = Process> {
+    let mut next = first;
     std::iter::from_fn(move || Process::read(next).inspect(|process| next = process.parent)).take(64)
 }
 

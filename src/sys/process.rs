@@ -77,13 +77,30 @@ pub fn give_way() {
     unsafe { libc::nice(10) };
 }
 
+/// Our own directory. `None` if it is gone.
+pub fn current_dir() -> Option<std::path::PathBuf> {
+    std::env::current_dir().ok()
+}
+
+/// `path` from the root, without `.` and doubled slashes.
+pub fn absolute(path: &std::path::Path) -> io::Result<std::path::PathBuf> {
+    std::path::absolute(path)
+}
+
 pub fn user_id() -> u32 {
     nix::unistd::geteuid().as_raw()
 }
 
-/// Who is running this, for the record.
-pub fn user_name() -> String {
-    let names = ["SUDO_USER", "USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let name = names.into_iter().find(|name| !name.is_empty());
-    name.map_or_else(|| format!("uid {}", user_id()), |name| format!("{name} (uid {})", user_id()))
+const MOST_INPUT: u64 = 64 << 20;
+
+/// A file, or stdin for `-`.
+pub fn read_input(path: &std::path::Path) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == std::path::Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let mut bytes = Vec::new();
+    source.take(MOST_INPUT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MOST_INPUT {
+        return Err(io::Error::other("it is longer than 64 MiB"));
+    }
+    Ok(bytes)
 }

@@ -1,10 +1,13 @@
 //! Small text helpers that every layer shares.
 
+pub mod brace;
+pub mod glob;
 pub mod mask;
 pub mod units;
 pub mod yaml;
 
 use std::fmt::Write;
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
@@ -61,9 +64,20 @@ pub fn escape_json(json: &str) -> String {
     safe
 }
 
-/// Bytes as text, with those that are not UTF-8 spelled out.
-pub fn spell(bytes: &[u8]) -> String {
-    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+/// A path made safe for a terminal, with the bytes that are not UTF-8 spelled out.
+pub fn escape_path(path: &Path) -> String {
+    let chunks = path.as_os_str().as_encoded_bytes().utf8_chunks();
+    escape(&chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect::<String>())
+}
+
+/// Text from users made fit for a terminal or a record: credentials are masked, and the rest is escaped.
+pub fn redact(text: impl ToString) -> String {
+    escape(&mask::mask(&text.to_string()))
+}
+
+/// The name that an enum's value has in files and in JSON.
+pub fn name_of(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
 }
 
 /// One shell word. Bytes that are not UTF-8 use bash's `$'…'`, and a hole becomes an ellipsis.

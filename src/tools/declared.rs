@@ -1,21 +1,16 @@
 //! Programs that are only data: read by their table, and matched against rules.
 
 use super::curl::address::{Address, is_loopback};
-use super::flags::{Args, Flag, Habit, Syntax};
 use super::{Effect, Reading, World, graphql, sql};
+use crate::call::flags::{Args, Flag, Habit, Syntax};
 use crate::call::{Arg, Call, Context, Input, Unread};
 use crate::policy::builtin;
 use crate::policy::rule::{Language, Rule, Tool, Writer, programs};
 use crate::text::{listed, matches, matches_any};
 
-/// The built-in description of `program`.
-pub fn tool(program: &str) -> Option<&'static Tool> {
-    builtin::about(program).flat_map(|file| &file.tool).find(|tool| programs(&tool.name).any(|name| name == program))
-}
-
-pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) -> Reading {
+pub fn read(call: &Call, described: Option<&Tool>, world: &dyn World) -> Reading {
     // A policy may describe a new program. It may not change how a known one is read.
-    let Some(tool) = tool(call.program()).or(described) else {
+    let Some(tool) = builtin::tool(call.program()).or(described) else {
         return Reading::new(Vec::new(), Syntax { options: &[], habits: &[Habit::Pflag] }.read(call.args()));
     };
     let mut args = read_with(tool, "", call.args());
@@ -24,7 +19,10 @@ pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) ->
     }
     for (variable, name) in &tool.variables {
         let value = call.context.env.filled(variable).map(Some);
-        args.flags.splice(..0, value.map(|value| Flag { name: name.into(), spellings: "", value, on: true, after: 0 }));
+        args.flags.splice(
+            ..0,
+            value.map(|value| Flag { name: name.into(), spellings: String::new(), value, on: true, after: 0 }),
+        );
     }
     let mut reading = Reading::default();
     match tool.language {
@@ -57,7 +55,7 @@ pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) ->
     reading
 }
 
-fn read_with(tool: &'static Tool, more: &'static str, words: &[Arg]) -> Args<'static> {
+fn read_with(tool: &Tool, more: &str, words: &[Arg]) -> Args {
     let habits: &[Habit] =
         if tool.abbreviates { &[Habit::Negates, Habit::Abbreviates] } else { &[Habit::Negates, Habit::Pflag] };
     Syntax { options: &[more, &tool.options], habits }.read(words)
@@ -85,7 +83,7 @@ pub fn host_is_local(args: &Args, context: &Context) -> bool {
 fn github_api(args: &Args, call: &Call, world: &dyn World) -> Option<Effect> {
     let path = args.operands.strip_prefix(&["api".into()])?.first()?;
     let implied = if args.has_any("--field --raw-field --input") { "POST" } else { "GET" };
-    let method = args.value("--method").map_or(implied.into(), |method| method.shown().to_uppercase());
+    let method = args.value("--method").map_or(implied.into(), |method| method.display().to_uppercase());
     let read =
         |path: &[u8]| world.read(&super::input(&Arg::new(path), &call.context), &call.context).unwrap_or_default();
     let mut fields = args.values("--field").chain(args.values("--raw-field"));
@@ -95,7 +93,8 @@ fn github_api(args: &Args, call: &Call, world: &dyn World) -> Option<Effect> {
         Some(text) => graphql::is_query(&String::from_utf8_lossy(text)),
         None => args.value("--input").is_some_and(|file| graphql::body_is_query(&read(file.bytes()), false)),
     };
-    (!listed("GET HEAD OPTIONS", &method) && !is_query).then(|| Effect::ApiWrite(format!("{method} {}", path.shown())))
+    (!listed("GET HEAD OPTIONS", &method) && !is_query)
+        .then(|| Effect::ApiWrite(format!("{method} {}", path.display())))
 }
 
 /// The operands after the rule's command, if the rule applies.

@@ -4,6 +4,7 @@ use super::rm::Removal;
 use super::{Effect, Reading, World};
 use crate::call::{Arg, Call, Context};
 use crate::failure::Result;
+use crate::policy::builtin;
 use crate::text::listed;
 
 /// Past this many matches, a command that runs once for each is judged once, on an unknown path.
@@ -140,7 +141,7 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
         Action::Print => false,
         Action::Delete => true,
         Action::Exec(command) => {
-            command.first().is_some_and(|program| super::knows(&String::from_utf8_lossy(program.basename())))
+            command.first().is_some_and(|program| builtin::knows(&String::from_utf8_lossy(program.basename())))
         }
     };
     let mut effects = Vec::new();

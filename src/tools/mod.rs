@@ -3,7 +3,6 @@
 pub mod curl;
 pub mod declared;
 pub mod find;
-pub mod flags;
 pub mod git;
 mod graphql;
 pub mod kubectl;
@@ -14,15 +13,11 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
+use crate::call::flags::Args;
 use crate::call::{Arg, Call, Context, Input, Unread};
 use crate::failure::Result;
-use crate::policy::builtin;
+use crate::policy::builtin::{self, Reader};
 use crate::policy::rule::Tool;
-use crate::text::listed;
-use flags::Args;
-
-/// The tools that are shimmed by default.
-pub const CORE: [&str; 4] = ["git", "rm", "kubectl", "curl"];
 
 #[derive(Debug)]
 pub enum Effect {
@@ -60,11 +55,11 @@ pub enum Effect {
 pub struct Reading {
     pub effects: Vec<Effect>,
     /// The command lines that rules are matched against: after aliases, with each flag by all its names.
-    pub commands: Vec<Args<'static>>,
+    pub commands: Vec<Args>,
 }
 
 impl Reading {
-    fn new(effects: Vec<Effect>, args: Args<'static>) -> Self {
+    fn new(effects: Vec<Effect>, args: Args) -> Self {
         Self { effects, commands: vec![args] }
     }
 }
@@ -83,34 +78,16 @@ pub trait World {
     fn search(&self, find: &find::Find, context: &Context) -> Option<Vec<Vec<Arg>>>;
 }
 
-type Reader = fn(&Call, &dyn World) -> Result<Reading>;
-
-fn reader(program: &str) -> Option<Reader> {
-    Some(match program {
-        "git" => git::read,
-        "rm" | "unlink" => rm::read,
-        "kubectl" => kubectl::read,
-        "curl" => curl::read,
-        "find" => find::read,
-        _ if program.starts_with("git-") => git::read,
-        _ if program == "eval" || listed(builtin::SHELLS, program) => shells::read,
-        _ => return None,
-    })
-}
-
-pub fn knows(program: &str) -> bool {
-    reader(program).is_some() || builtin::names(program)
-}
-
-/// Whether askfirst itself says how `program` reads its arguments.
-pub fn has_description(program: &str) -> bool {
-    reader(program).is_some() || declared::tool(program).is_some()
-}
-
 /// `described` is how a policy says that the program reads its arguments, if one does.
-pub fn read(call: &Call, described: Option<&'static Tool>, world: &dyn World) -> Result<Reading> {
-    if let Some(reader) = reader(call.program()) {
-        return reader(call, world);
+pub fn read(call: &Call, described: Option<&Tool>, world: &dyn World) -> Result<Reading> {
+    match builtin::reader(call.program()) {
+        Some(Reader::Git) => return git::read(call, world),
+        Some(Reader::Rm) => return rm::read(call, world),
+        Some(Reader::Kubectl) => return kubectl::read(call, world),
+        Some(Reader::Curl) => return curl::read(call, world),
+        Some(Reader::Find) => return find::read(call, world),
+        Some(Reader::Shell) => return shells::read(call, world),
+        None => {}
     }
     let mut reading = declared::read(call, described, world);
     for file in builtin::about(call.program()) {
@@ -126,16 +103,16 @@ pub fn input(path: &Arg, context: &Context) -> Input {
         (true, stdin) => stdin.clone(),
         // A shim's descriptors are real, so /dev/fd means what it says.
         (false, Input::Ours) => Input::File(path.clone()),
-        (false, _) => crate::shell::output::file(path, context),
+        (false, _) => Input::of_file(path, context),
     }
 }
 
 /// Says that the call hangs on an input which could not be read, and why.
 fn unread(input: &Input, cause: Unread) -> Effect {
-    let name = if let Input::File(path) = input { path.shown() } else { "its input".into() };
+    let name = if let Input::File(path) = input { path.display() } else { "its input".into() };
     Effect::Unknown(format!("{name} ({cause})").into())
 }
 
 fn script(text: &Arg, context: Context) -> Effect {
-    Effect::Script { source: crate::shell::output::script(text, &context.substituted), parameters: Vec::new(), context }
+    Effect::Script { source: Input::of_script(text, &context.substituted), parameters: Vec::new(), context }
 }

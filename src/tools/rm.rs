@@ -1,7 +1,7 @@
 //! rm, as GNU and BusyBox read it.
 
-use super::flags::{Habit, Syntax};
 use super::{Effect, Reading, World};
+use crate::call::flags::{Habit, Syntax};
 use crate::call::{Arg, Call};
 use crate::failure::Result;
 

@@ -3,7 +3,6 @@
 use super::{Effect, Reading, World};
 use crate::call::{Arg, Call, Input};
 use crate::failure::Result;
-use crate::shell::output;
 
 #[derive(Debug, PartialEq)]
 pub enum Source<'a> {
@@ -47,9 +46,9 @@ pub fn read(call: &Call, _: &dyn World) -> Result<Reading> {
     let mut context = call.context.clone();
     let named = |parameters: &[Arg]| [&call.argv()[..1], parameters].concat();
     let (source, parameters) = match source(call.args()) {
-        Source::Text(text, []) => (output::script(text, &context.substituted), named(&[])),
-        Source::Text(text, parameters) => (output::script(text, &context.substituted), parameters.into()),
-        Source::File(path) => (output::file(path, &context), Vec::new()),
+        Source::Text(text, []) => (Input::of_script(text, &context.substituted), named(&[])),
+        Source::Text(text, parameters) => (Input::of_script(text, &context.substituted), parameters.into()),
+        Source::File(path) => (Input::of_file(path, &context), Vec::new()),
         Source::Stdin(parameters) => (std::mem::take(&mut context.stdin), named(parameters)),
         Source::Nowhere => (Input::Nothing, Vec::new()),
     };

@@ -7,16 +7,16 @@ use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::flags::Args;
 use super::{Effect, World};
+use crate::call::flags::Args;
 use crate::call::{Context, Input, Unread};
+use crate::policy::names;
 use crate::policy::rule::Language;
 use crate::text::{listed, shorten};
 
 const READS: &str = "SELECT WITH VALUES TABLE SHOW EXPLAIN DESCRIBE DESC USE SET RESET BEGIN START COMMIT END ROLLBACK \
     SAVEPOINT RELEASE DECLARE FETCH CLOSE LISTEN HELP STATUS (";
 const DESTROYS: &str = "DROP TRUNCATE DELETE UPDATE MERGE REPLACE";
-const HARMFUL_FUNCTIONS: &str = "pg_terminate_backend pg_cancel_backend pg_drop_* setval lo_unlink dblink_exec";
 /// psql's own commands that run SQL or a program which we do not see.
 const OPAQUE_COMMANDS: &str = r"\i \ir \include* \gexec \! \.";
 
@@ -137,7 +137,7 @@ fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> Kind {
         return by_first_word.max(nested(&tree));
     }
     let holds_statement = matches!(&**first, "WITH" | "EXPLAIN" | "(") && has("DELETE UPDATE MERGE");
-    let names_function = words.iter().any(|word| listed(HARMFUL_FUNCTIONS, word.to_lowercase()));
+    let names_function = words.iter().any(|word| listed(names::HARMFUL_SQL_FUNCTIONS, word.to_lowercase()));
     if holds_statement || names_function { Kind::Destroy } else { by_first_word }
 }
 
@@ -154,7 +154,11 @@ fn nested(tree: &Vec<ast::Statement>) -> Kind {
     });
     let harmful = visit_expressions(tree, |expression| match expression {
         ast::Expr::Function(function)
-            if function.name.0.iter().any(|part| listed(HARMFUL_FUNCTIONS, part.to_string().to_lowercase())) =>
+            if function
+                .name
+                .0
+                .iter()
+                .any(|part| listed(names::HARMFUL_SQL_FUNCTIONS, part.to_string().to_lowercase())) =>
         {
             ControlFlow::Break(())
         }

@@ -1,7 +1,7 @@
 //! Programs that run another program, as rules/wrappers.toml describes them.
 
-use super::flags::{Args, Habit, Syntax};
 use super::{Effect, World, find, script};
+use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call, Context, Env, Input};
 use crate::policy::rule::Wrapper;
 use crate::text::listed;
@@ -16,7 +16,7 @@ pub fn unwrap(wrapper: &Wrapper, call: &Call, world: &dyn World) -> Vec<Effect> 
     }
     let mut words = &args.operands[..];
     if args.has("--ignore-environment") || (wrapper.assigns && words.first().is_some_and(|word| word.is("-"))) {
-        context.env = Env { cleared: true, ..Env::default() };
+        context.env = Env::default();
         words = words.strip_prefix(&["-".into()]).unwrap_or(words);
     }
     args.values("--unset").for_each(|name| context.env.set(&name.text(), None));
@@ -44,7 +44,7 @@ pub fn unwrap(wrapper: &Wrapper, call: &Call, world: &dyn World) -> Vec<Effect> 
 }
 
 /// The wrapper's options, and as operands the command that it runs. Options may stand after each of its own words.
-fn arguments<'t>(wrapper: &'t Wrapper, call: &Call) -> Option<Args<'t>> {
+fn arguments(wrapper: &Wrapper, call: &Call) -> Option<Args> {
     let mut own_words = wrapper.command.split_ascii_whitespace().map(|names| names.replace('|', " "));
     own_words.next().filter(|names| listed(names, call.program()))?;
     let tables = [wrapper.options.as_str()];

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use super::manifest::{Head, Object, Ref, RepoState, Section, Staged};
 use super::store::Writer;
+use crate::caller::Caller;
 use crate::facts::git::refs::{STASH, Tip};
 use crate::facts::git::status::Listing;
 use crate::facts::git::{Repo, lines};
 use crate::failure::{Failure, Result};
-use crate::policy::finding::RepoLoss;
+use crate::judge::finding::RepoLoss;
 
 /// Packing and unpacking take as long as the commits are large.
 pub const PACK_DEADLINE: Duration = Duration::from_secs(300);
@@ -20,20 +21,24 @@ pub const PACK_DEADLINE: Duration = Duration::from_secs(300);
 const MOST_BASE_BYTES: u64 = 8 << 20;
 
 /// The repository of a snapshot, which must still be there.
-pub fn reopen(root: &Path, git_dir: &Path) -> Result<Repo> {
-    Repo::reopen(root, git_dir)?
+pub fn reopen(caller: &Caller, root: &Path, git_dir: &Path) -> Result<Repo> {
+    Repo::reopen(caller, root, git_dir)?
         .ok_or_else(|| Failure::Unreadable { path: root.into(), cause: "it is no repository any more".into() })
 }
 
 /// The state of each repository that `losses` are about.
-pub fn repositories<'a>(losses: impl Iterator<Item = &'a RepoLoss>, writer: &mut Writer) -> Result<Vec<RepoState>> {
+pub fn repositories<'a>(
+    caller: &Caller,
+    losses: impl Iterator<Item = &'a RepoLoss>,
+    writer: &mut Writer,
+) -> Result<Vec<RepoState>> {
     let mut by_repo: BTreeMap<_, Vec<&RepoLoss>> = BTreeMap::new();
     for loss in losses.filter(|loss| !loss.is_empty()) {
         by_repo.entry((&loss.root, &loss.git_dir)).or_default().push(loss);
     }
     let mut states = Vec::new();
     for ((root, git_dir), losses) in by_repo {
-        states.push(repository(&reopen(root, git_dir)?, &losses, writer)?);
+        states.push(repository(&reopen(caller, root, git_dir)?, &losses, writer)?);
     }
     Ok(states)
 }

@@ -7,6 +7,7 @@ use super::compare::{Difference, Disk};
 use super::manifest::{Entry, Kind, Manifest, RepoState};
 use super::store::{self, Flaw, Stored};
 use super::unfinished::Unfinished;
+use crate::caller::Caller;
 use crate::facts::files::File;
 use crate::facts::git::Repo;
 use crate::failure::Failure;
@@ -39,21 +40,21 @@ fn read(stored: &Stored) -> Result<Manifest, Error> {
 }
 
 /// The newest snapshot of `workspace`, or the restore there that was cut short.
-pub fn newest(workspace: &Path) -> Result<Choice, Error> {
+pub fn newest(caller: &Caller, workspace: &Path) -> Result<Choice, Error> {
     let mut choice = Choice::default();
-    for stored in store::all()? {
+    for stored in store::all(caller)? {
         let manifest = read(&stored)?;
         if !manifest.is_about(workspace) || manifest.own_work {
             continue;
         }
-        if !has_run(&manifest)? {
+        if !has_run(caller, &manifest)? {
             choice.unconfirmed.push(manifest);
             continue;
         }
-        match Unfinished::find(manifest.workspace.path()) {
+        match Unfinished::find(caller, manifest.workspace.path()) {
             Some(unfinished) if unfinished.has_made(&manifest) => {
                 for id in unfinished.snapshots {
-                    choice.manifests.push(read(&store::get(&id).ok_or(Error::Gone(id))?)?);
+                    choice.manifests.push(read(&store::get(caller, &id).ok_or(Error::Gone(id))?)?);
                 }
                 choice.paths = unfinished.paths.iter().map(|path| path.path().into()).collect();
             }
@@ -65,10 +66,10 @@ pub fn newest(workspace: &Path) -> Result<Choice, Error> {
 }
 
 /// The snapshots of everything that was lost in `workspace` since `time`.
-pub fn since(workspace: &Path, time: Time) -> Result<Choice, Error> {
+pub fn since(caller: &Caller, workspace: &Path, time: Time) -> Result<Choice, Error> {
     let (mut choice, oldest) = (Choice::default(), store::id_at(time));
     let mut lost_later: HashSet<PathBuf> = HashSet::new();
-    for stored in store::all()?.iter().take_while(|stored| stored.id >= oldest) {
+    for stored in store::all(caller)?.iter().take_while(|stored| stored.id >= oldest) {
         let manifest = read(stored)?;
         if manifest.kind != Kind::Before || !manifest.is_about(workspace) {
             continue;
@@ -76,7 +77,7 @@ pub fn since(workspace: &Path, time: Time) -> Result<Choice, Error> {
         let unsaved = || manifest.entries.iter().filter(|entry| entry.unsaved).map(|entry| entry.path.path());
         // That its files are gone says nothing if a later command is known to have taken them.
         let is_explained = manifest.unconfirmed && unsaved().any(|path| lost_later.contains(path));
-        if is_explained || !has_run(&manifest)? {
+        if is_explained || !has_run(caller, &manifest)? {
             choice.unconfirmed.push(manifest);
             continue;
         }
@@ -88,7 +89,7 @@ pub fn since(workspace: &Path, time: Time) -> Result<Choice, Error> {
 
 /// Whether the command ran. If nobody has told us, it did only if all that it would have lost is gone, and no later
 /// work has taken its place.
-fn has_run(manifest: &Manifest) -> Result<bool, Failure> {
+fn has_run(caller: &Caller, manifest: &Manifest) -> Result<bool, Failure> {
     if !manifest.unconfirmed {
         return Ok(true);
     }
@@ -103,23 +104,23 @@ fn has_run(manifest: &Manifest) -> Result<bool, Failure> {
         has_evidence = true;
     }
     for state in &manifest.repos {
-        let Some(drift) = state.drift()? else { continue };
+        let Some(drift) = state.drift(caller)? else { continue };
         let is_replaced = drift.refs.iter().any(|(_, now)| now.is_some()) || !changed.is_empty();
-        if drift.refs.len() < state.refs.len() || (is_replaced && state.has_moved_on()?) {
+        if drift.refs.len() < state.refs.len() || (is_replaced && state.has_moved_on(caller)?) {
             return Ok(false);
         }
         has_evidence |= !state.refs.is_empty();
-        drop_committed(state, &mut changed)?;
+        drop_committed(caller, state, &mut changed)?;
     }
     Ok(has_evidence && changed.is_empty())
 }
 
 /// Takes out of `entries` those whose file is now just as a commit of the repository has it.
-fn drop_committed(state: &RepoState, entries: &mut Vec<&Entry>) -> Result<(), Failure> {
+fn drop_committed(caller: &Caller, state: &RepoState, entries: &mut Vec<&Entry>) -> Result<(), Failure> {
     let inside = entries.iter().map(|entry| entry.path.path()).filter(|path| path.starts_with(state.root.path()));
     let files = File::each_at(inside)?;
     if !files.is_empty()
-        && let Some(repo) = Repo::reopen(state.root.path(), state.git_dir.path())?
+        && let Some(repo) = Repo::reopen(caller, state.root.path(), state.git_dir.path())?
     {
         let committed = repo.saved(&Vec::from_iter(&files), false)?;
         entries.retain(|entry| !committed.contains(entry.path.path()));

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::manifest::{Content, Entry, Kind, Manifest};
 use super::progress::Progress;
 use super::{repo, store};
+use crate::caller::Caller;
 use crate::facts::{disposable, files};
 use crate::failure::Result;
 use crate::sys::paths;
@@ -76,7 +77,7 @@ impl Disk {
 }
 
 /// The paths whose backup is damaged or missing.
-pub fn damaged(manifest: &Manifest) -> Vec<PathBuf> {
+pub fn damaged(caller: &Caller, manifest: &Manifest) -> Vec<PathBuf> {
     let mut progress = Progress::new("checking backup", manifest.objects().count());
     let files = manifest.entries.iter().filter_map(|entry| {
         if let Content::File(object) = &entry.content { Some((&entry.path, object)) } else { None }
@@ -85,7 +86,7 @@ pub fn damaged(manifest: &Manifest) -> Vec<PathBuf> {
     files
         .chain(packs)
         .inspect(|_| progress.step())
-        .filter(|(_, object)| store::intact(object).is_none())
+        .filter(|(_, object)| store::intact(caller, object).is_none())
         .map(|(path, _)| path.path().into())
         .collect()
 }
@@ -102,8 +103,8 @@ pub fn appeared(manifest: &Manifest) -> Result<Vec<PathBuf>> {
     Ok(found.into_iter().map(|file| file.path).filter(|path| !known.contains(path.as_path())).collect())
 }
 
-pub fn verify(manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
-    let mut found: Vec<_> = damaged(manifest).into_iter().map(|path| (Difference::Damaged, path)).collect();
+pub fn verify(caller: &Caller, manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
+    let mut found: Vec<_> = damaged(caller, manifest).into_iter().map(|path| (Difference::Damaged, path)).collect();
     let mut progress = Progress::new("comparing file", manifest.entries.len());
     let mut disk = Disk::default();
     for entry in &manifest.entries {
@@ -112,7 +113,7 @@ pub fn verify(manifest: &Manifest) -> Result<Vec<(Difference, PathBuf)>> {
     }
     found.extend(appeared(manifest)?.into_iter().map(|path| (Difference::Appeared, path)));
     for state in &manifest.repos {
-        let Some(drift) = state.drift()? else {
+        let Some(drift) = state.drift(caller)? else {
             found.push((Difference::Vanished, state.git_dir.path().into()));
             continue;
         };

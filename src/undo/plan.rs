@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{compare, store};
-use crate::facts::{files, places};
-use crate::policy::finding::shown;
+use crate::caller::Caller;
+use crate::facts::files;
+use crate::sys::paths;
+use crate::text::escape_path;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -80,14 +82,14 @@ fn choice<T: DeserializeOwned>(name: &str, value: Option<&str>) -> Result<T, Str
         .map_err(|_| format!("{name} `{value}` is not one that askfirst knows"))
 }
 
-pub fn judge(plan: &Value) -> Judged {
+pub fn judge(caller: &Caller, plan: &Value) -> Judged {
     let kind = if plan["undo"]["kind"].is_null() { Some("none") } else { text(&plan["undo"]["kind"]) };
     let mut found: Vec<(Verdict, String)> = match (
         choice("action.type", text(&plan["action"]["type"])),
         choice("risk", text(&plan["risk"])),
         choice("undo.kind", kind),
     ) {
-        (Ok(action), Ok(risk), Ok(kind)) => check(plan, action, risk, kind),
+        (Ok(action), Ok(risk), Ok(kind)) => check(caller, plan, action, risk, kind),
         (action, risk, kind) => [action.err(), risk.err(), kind.err()]
             .into_iter()
             .flatten()
@@ -102,7 +104,7 @@ pub fn judge(plan: &Value) -> Judged {
     Judged { verdict, reasons: found.into_iter().map(|reason| reason.1).collect() }
 }
 
-fn check(plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, String)> {
+fn check(caller: &Caller, plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, String)> {
     let (has_steps, has_check) = (
         plan["undo"]["steps"].is_array() && !texts(&plan["undo"]["steps"]).is_empty(),
         text(&plan["verify"]["check"]).is_some(),
@@ -149,7 +151,7 @@ fn check(plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, 
     ];
     let mut found: Vec<_> = rules.into_iter().filter(|rule| rule.0).map(|rule| (rule.1, rule.2.to_owned())).collect();
     if kind == Kind::BuiltinRestore && action == Action::File {
-        found.push(coverage(plan).map_or_else(
+        found.push(coverage(caller, plan).map_or_else(
             |reason| (Verdict::Reject, reason),
             |id| (Verdict::Accept, format!("snapshot {id} is intact and covers every target")),
         ));
@@ -158,15 +160,15 @@ fn check(plan: &Value, action: Action, risk: Risk, kind: Kind) -> Vec<(Verdict, 
 }
 
 /// The id of the snapshot, if it is intact and has every file that the targets hold now.
-fn coverage(plan: &Value) -> Result<String, String> {
+fn coverage(caller: &Caller, plan: &Value) -> Result<String, String> {
     let id = text(&plan["undo"]["snapshot"]).ok_or("`builtin_restore` needs undo.snapshot")?;
-    let manifest = store::find(id)
+    let manifest = store::find(caller, id)
         .map_err(|failure| failure.to_string())?
         .ok_or(format!("there is no snapshot {id}"))?
         .read()
         .map_err(|flaw| format!("snapshot {id} {flaw}"))?;
-    if let Some(path) = compare::damaged(&manifest).first() {
-        return Err(format!("snapshot {id} is damaged: the backup of {}", shown(path)));
+    if let Some(path) = compare::damaged(caller, &manifest).first() {
+        return Err(format!("snapshot {id} is damaged: the backup of {}", escape_path(path)));
     }
     let targets = [&plan["action"]["targets"], &plan["action"]["target"]]
         .into_iter()
@@ -175,7 +177,7 @@ fn coverage(plan: &Value) -> Result<String, String> {
         .ok_or("`builtin_restore` needs action.target or action.targets")?;
     let known: HashSet<&Path> = manifest.entries.iter().map(|entry| entry.path.path()).collect();
     for target in targets {
-        let path: PathBuf = places::entry(&std::path::absolute(target).map_err(|error| error.to_string())?);
+        let path: PathBuf = paths::entry(&caller.absolute(target).map_err(|error| error.to_string())?);
         let now = files::all_below([&path]).map_err(|failure| failure.to_string())?;
         let is_there = known.iter().any(|known| known.starts_with(&path));
         if let Some(missing) = now
@@ -184,7 +186,7 @@ fn coverage(plan: &Value) -> Result<String, String> {
             .find(|path| !known.contains(path.as_path()))
             .or((!is_there).then_some(&path))
         {
-            return Err(format!("snapshot {id} does not cover {}", shown(missing)));
+            return Err(format!("snapshot {id} does not cover {}", escape_path(missing)));
         }
     }
     Ok(manifest.id)

@@ -3,11 +3,13 @@
 use super::capture::{self, PACK_DEADLINE, reopen};
 use super::manifest::{Head, Object, Ref, RepoState, Section, Staged};
 use super::store;
+use crate::caller::Caller;
 use crate::facts::git::Repo;
 use crate::facts::git::refs::{STASH, Tip};
 use crate::failure::{Failure, Result};
-use crate::policy::finding::{RepoLoss, shown};
+use crate::judge::finding::RepoLoss;
 use crate::sys::probe::{Exit, No};
+use crate::text::escape_path;
 
 /// The reflog's note on every ref that a restore moves.
 const REASON: &str = "askfirst undo";
@@ -43,21 +45,21 @@ fn tip(name: &str, id: &str) -> Tip {
 }
 
 impl RepoState {
-    fn open(&self) -> Result<Option<Repo>> {
-        Repo::reopen(self.root.path(), self.git_dir.path())
+    fn open(&self, caller: &Caller) -> Result<Option<Repo>> {
+        Repo::reopen(caller, self.root.path(), self.git_dir.path())
     }
 
     /// Whether HEAD is at a commit that it was at neither before the command nor after it.
-    pub fn has_moved_on(&self) -> Result<bool> {
-        match self.open()? {
+    pub fn has_moved_on(&self, caller: &Caller) -> Result<bool> {
+        match self.open(caller)? {
             Some(repo) => Ok(!self.heads.contains(&repo.base()?)),
             None => Ok(false),
         }
     }
 
     /// Leaves only what would otherwise be lost, so that later work stays. The commits get a new branch.
-    pub fn keep_only_unsaved(&mut self) -> Result<()> {
-        let refs = reopen(self.root.path(), self.git_dir.path())?.refs()?;
+    pub fn keep_only_unsaved(&mut self, caller: &Caller) -> Result<()> {
+        let refs = reopen(caller, self.root.path(), self.git_dir.path())?.refs()?;
         self.index.retain(|staged| staged.unsaved && staged.entries.len() == 1);
         self.refs.retain(|saved| !marks_operation(&saved.name));
         for saved in &mut self.refs {
@@ -73,8 +75,8 @@ impl RepoState {
     }
 
     /// `None` if the repository is not there.
-    pub fn drift(&self) -> Result<Option<Drift<'_>>> {
-        let Some(repo) = self.open()? else { return Ok(None) };
+    pub fn drift(&self, caller: &Caller) -> Result<Option<Drift<'_>>> {
+        let Some(repo) = self.open(caller)? else { return Ok(None) };
         let mut drift = Drift { refs: self.moved_refs(&repo)?, ..Drift::default() };
 
         let paths: Vec<_> = self.index.iter().map(|staged| staged.path.path()).collect();
@@ -138,11 +140,11 @@ impl RepoState {
     }
 
     /// Puts the objects back, and checks that every ref would be whole. Nothing that git shows has changed yet.
-    pub fn unpack(&self) -> Result<()> {
-        let repo = reopen(self.root.path(), self.git_dir.path())?;
+    pub fn unpack(&self, caller: &Caller) -> Result<()> {
+        let repo = reopen(caller, self.root.path(), self.git_dir.path())?;
         for pack in [&self.pack, &self.base] {
             if let Some(pack) = pack {
-                unpack(&repo, pack)?;
+                unpack(caller, &repo, pack)?;
             }
             if self.is_whole(&repo)? {
                 return Ok(());
@@ -159,15 +161,15 @@ impl RepoState {
     }
 
     /// Returns a description of each thing that came back.
-    pub fn restore(&self) -> Result<Vec<String>> {
-        self.unpack()?;
-        let repo = reopen(self.root.path(), self.git_dir.path())?;
+    pub fn restore(&self, caller: &Caller) -> Result<Vec<String>> {
+        self.unpack(caller)?;
+        let repo = reopen(caller, self.root.path(), self.git_dir.path())?;
         let mut restored = Vec::new();
         // First, because commits that were on no branch need none once HEAD is back at them.
-        if let Some(head) = self.drift()?.unwrap_or_default().head {
+        if let Some(head) = self.drift(caller)?.unwrap_or_default().head {
             restored.push(restore_head(&repo, head)?);
         }
-        let drift = self.drift()?.unwrap_or_default();
+        let drift = self.drift(caller)?.unwrap_or_default();
         for (saved, _) in drift.refs.iter().rev() {
             restored.push(restore_ref(&repo, saved)?);
         }
@@ -181,14 +183,14 @@ impl RepoState {
         }
         restore_index(&repo, &drift.index)?;
         for staged in &drift.index {
-            restored.push(format!("{} (in the index)", shown(repo.relative(staged.path.path()))));
+            restored.push(format!("{} (in the index)", escape_path(repo.relative(staged.path.path()))));
         }
         Ok(restored)
     }
 }
 
-fn unpack(repo: &Repo, pack: &Object) -> Result<()> {
-    let Some(path) = store::intact(pack) else { return Ok(()) };
+fn unpack(caller: &Caller, repo: &Repo, pack: &Object) -> Result<()> {
+    let Some(path) = store::intact(caller, pack) else { return Ok(()) };
     let file = std::fs::File::open(&path).map_err(|error| Failure::unreadable(&path, &error))?;
     repo.git(["unpack-objects", "-q"])?.read_from(file).deadline(PACK_DEADLINE).stdout()?;
     Ok(())

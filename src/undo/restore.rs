@@ -12,27 +12,28 @@ use super::manifest::{Content, Entry, Kind, Manifest};
 use super::unfinished::Unfinished;
 use super::write::{WriteError, write_all};
 use super::{Origin, store, take};
+use crate::caller::Caller;
 use crate::facts::files::{self, File};
 use crate::failure::Failure;
+use crate::judge::finding::Loss;
 use crate::policy::Limits;
-use crate::policy::finding::{Loss, shown};
-use crate::state;
 use crate::sys::{paths, signals};
+use crate::text::escape_path;
 use crate::text::units::Size;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("there is nothing to restore")]
     Nothing,
-    #[error("the backup of {} is damaged, so nothing was restored", shown(.0))]
+    #[error("the backup of {} is damaged, so nothing was restored", escape_path(.0))]
     Damaged(PathBuf),
-    #[error("{} is now a symbolic link, so nothing was restored; move it away first", shown(.0))]
+    #[error("{} is now a symbolic link, so nothing was restored; move it away first", escape_path(.0))]
     Link(PathBuf),
-    #[error("{} is no repository any more, so nothing was restored", shown(.0))]
+    #[error("{} is no repository any more, so nothing was restored", escape_path(.0))]
     NoRepository(PathBuf),
-    #[error("cannot restore {}: {}", shown(.0), .1)]
+    #[error("cannot restore {}: {}", escape_path(.0), .1)]
     Write(PathBuf, io::Error),
-    #[error("{} differs from the snapshot after the restore", shown(.0))]
+    #[error("{} differs from the snapshot after the restore", escape_path(.0))]
     Differs(PathBuf),
     #[error(transparent)]
     Failure(#[from] Failure),
@@ -74,11 +75,11 @@ fn merge(manifests: Vec<Manifest>) -> Option<Manifest> {
 }
 
 /// Fits `manifest` to repositories that have moved on since, so that it undoes no later work. Tells whether any has.
-pub fn adapt(manifest: &mut Manifest) -> Result<bool, Failure> {
+pub fn adapt(caller: &Caller, manifest: &mut Manifest) -> Result<bool, Failure> {
     let mut has_moved = false;
     for repo in &mut manifest.repos {
-        if repo.has_moved_on()? {
-            repo.keep_only_unsaved()?;
+        if repo.has_moved_on(caller)? {
+            repo.keep_only_unsaved(caller)?;
             let is_inside = |path: &Path| path.starts_with(repo.root.path()) || path.starts_with(repo.git_dir.path());
             manifest.entries.retain(|entry| entry.unsaved || !is_inside(entry.path.path()));
             has_moved = true;
@@ -105,16 +106,17 @@ pub fn narrow(manifest: &mut Manifest, paths: &[PathBuf]) {
 ///
 /// `origin` describes the snapshot that keeps whatever is overwritten.
 pub fn restore(
+    caller: &Caller,
     manifests: Vec<Manifest>,
     paths: &[PathBuf],
     origin: Origin,
     limits: &Limits,
 ) -> Result<Restored, Error> {
     let _survive = signals::Scoped::survive_size_limit();
-    let _not_pruned: Vec<_> = state::existing().map(store::lock_shared).collect();
+    let _not_pruned: Vec<_> = caller.state.existing().map(store::lock_shared).collect();
     let ids = manifests.iter().map(|manifest| manifest.id.clone()).collect();
     let manifest = merge(manifests).ok_or(Error::Nothing)?;
-    if let Some(path) = compare::damaged(&manifest).pop() {
+    if let Some(path) = compare::damaged(caller, &manifest).pop() {
         return Err(Error::Damaged(path));
     }
 
@@ -123,19 +125,19 @@ pub fn restore(
         due.extend(disk.difference(entry)?.map(|difference| (entry, difference)));
     }
     let mut in_the_way = files_in_the_way(&manifest, &due, &mut disk)?;
-    add_repositories(&manifest, &mut in_the_way)?;
+    add_repositories(caller, &manifest, &mut in_the_way)?;
 
-    let unfinished = Unfinished::begin(&origin.workspace, ids, paths);
-    let kept = keep(&in_the_way, origin, limits, &unfinished)?;
+    let unfinished = Unfinished::begin(caller, &origin.workspace, ids, paths);
+    let kept = keep(caller, &in_the_way, origin, limits, &unfinished)?;
 
     let due: Vec<&Entry> = due.into_iter().map(|(entry, _)| entry).collect();
-    let written = write_all(&manifest, &due).map_err(|WriteError(path, error)| Error::Write(path, error))?;
+    let written = write_all(caller, &manifest, &due).map_err(|WriteError(path, error)| Error::Write(path, error))?;
     let mut in_git = Vec::new();
     for repo in &manifest.repos {
-        in_git.extend(repo.restore()?);
+        in_git.extend(repo.restore(caller)?);
     }
     check(&due)?;
-    unfinished.end();
+    unfinished.end(caller);
     Ok(Restored { written: written.files, removed: written.removed, in_git, kept })
 }
 
@@ -168,9 +170,9 @@ fn files_in_the_way(manifest: &Manifest, due: &[(&Entry, Difference)], disk: &mu
 }
 
 /// Adds what the restore would overwrite in each repository, and sees that its commits can come back.
-fn add_repositories(manifest: &Manifest, loss: &mut Loss) -> Result<(), Error> {
+fn add_repositories(caller: &Caller, manifest: &Manifest, loss: &mut Loss) -> Result<(), Error> {
     for repo in &manifest.repos {
-        let Some(drift) = repo.drift()? else {
+        let Some(drift) = repo.drift(caller)? else {
             let comes_back = manifest.entries.iter().any(|entry| entry.path == repo.git_dir);
             if comes_back {
                 continue;
@@ -181,21 +183,27 @@ fn add_repositories(manifest: &Manifest, loss: &mut Loss) -> Result<(), Error> {
         if !overwritten.is_empty() {
             loss.repos.push(overwritten);
         }
-        repo.unpack()?;
+        repo.unpack(caller)?;
     }
     Ok(())
 }
 
 /// Takes a snapshot of what is in the way. It also holds what earlier tries of this restore have kept.
-fn keep(in_the_way: &Loss, origin: Origin, limits: &Limits, restore: &Unfinished) -> Result<Option<String>, Failure> {
-    let earlier = restore.kept_so_far()?;
+fn keep(
+    caller: &Caller,
+    in_the_way: &Loss,
+    origin: Origin,
+    limits: &Limits,
+    restore: &Unfinished,
+) -> Result<Option<String>, Failure> {
+    let earlier = restore.kept_so_far(caller)?;
     if in_the_way.is_empty() {
         return Ok(earlier.map(|manifest| manifest.id));
     }
     let unlimited = Limits { snapshot_size: Size(u64::MAX), ..*limits };
-    let id = take(&[in_the_way], Origin { kind: Kind::Overwritten, ..origin }, &unlimited)?;
-    if let (Some(earlier), Some(stored)) = (earlier, store::get(&id)) {
-        stored.update(|now| joined(earlier, now)).map_err(Failure::state)?;
+    let id = take(caller, &[in_the_way], Origin { kind: Kind::Overwritten, ..origin }, &unlimited)?;
+    if let (Some(earlier), Some(stored)) = (earlier, store::get(caller, &id)) {
+        stored.update(caller, |now| joined(earlier, now)).map_err(Failure::state)?;
     }
     Ok(Some(id))
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::{Kind, Object};
 use super::store::{self, Flaw, Stored};
+use crate::caller::Caller;
 use crate::facts::files;
 use crate::failure::{Failure, Result};
 use crate::policy::Limits;
@@ -43,7 +44,7 @@ fn update<T>(dir: &Path, change: impl FnOnce(&mut Usage) -> T) -> io::Result<T> 
 }
 
 /// Counts `added` bytes, and starts a prune if one is due.
-pub fn note(added: u64, limits: &Limits) {
+pub fn note(caller: &Caller, added: u64, limits: &Limits) {
     let count = |usage: &mut Usage| {
         usage.bytes += added;
         let is_due =
@@ -54,9 +55,12 @@ pub fn note(added: u64, limits: &Limits) {
         }
         is_due
     };
-    let is_due = state::writable().ok().and_then(|dir| update(dir, count).ok()) == Some(true);
+    let is_due = caller.state.writable().ok().and_then(|dir| update(dir, count).ok()) == Some(true);
     if let Some(own) = is_due.then(std::env::current_exe).and_then(io::Result::ok) {
-        Probe::program(own).named("askfirst").args(["snapshot", "prune", "--routine"]).detach(Duration::ZERO);
+        Probe::program(&caller.env, own)
+            .named("askfirst")
+            .args(["snapshot", "prune", "--routine"])
+            .detach(Duration::ZERO);
     }
 }
 
@@ -147,13 +151,13 @@ fn lock(dir: &Path) -> io::Result<fs::File> {
 }
 
 /// Removes snapshots, and then the content that no other one needs.
-pub fn prune(choice: &Choice) -> Result<Pruned> {
+pub fn prune(caller: &Caller, choice: &Choice) -> Result<Pruned> {
     // Most of the reading is done before the lock is taken, so that no shim waits for it.
     let mut known: HashMap<PathBuf, Needs> =
-        store::all()?.iter().map(|stored| (stored.path.clone(), needs(stored))).collect();
-    let locked: Vec<_> = state::existing().filter_map(|dir| Some((dir, lock(dir).ok()?))).collect();
+        store::all(caller)?.iter().map(|stored| (stored.path.clone(), needs(stored))).collect();
+    let locked: Vec<_> = caller.state.existing().filter_map(|dir| Some((dir, lock(dir).ok()?))).collect();
     let mut snapshots = Vec::new();
-    for stored in store::all()? {
+    for stored in store::all(caller)? {
         let needs = known.remove(&stored.path).unwrap_or_else(|| needs(&stored));
         snapshots.push((stored, needs));
     }

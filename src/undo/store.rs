@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::manifest::{self, Manifest, Object};
+use crate::caller::Caller;
 use crate::facts::input::hash;
 use crate::failure::{Failure, Result};
 use crate::state;
@@ -51,9 +52,9 @@ pub fn lock_shared(dir: &Path) -> io::Result<File> {
 }
 
 impl Writer {
-    pub fn open() -> Result<Self> {
-        let _lock = lock_shared(state::writable()?).map_err(Failure::state)?;
-        let (objects, snapshots) = (state::folder(OBJECTS)?, state::folder(SNAPSHOTS)?);
+    pub fn open(caller: &Caller) -> Result<Self> {
+        let _lock = lock_shared(caller.state.writable()?).map_err(Failure::state)?;
+        let (objects, snapshots) = (caller.state.folder(OBJECTS)?, caller.state.folder(SNAPSHOTS)?);
         Ok(Self { objects, snapshots, contents: BTreeMap::new(), added: 0, _lock })
     }
 
@@ -177,9 +178,9 @@ pub enum Flaw {
 }
 
 /// Every snapshot, newest first.
-pub fn all() -> Result<Vec<Stored>> {
+pub fn all(caller: &Caller) -> Result<Vec<Stored>> {
     let mut all = Vec::new();
-    for path in state::files(SNAPSHOTS)? {
+    for path in caller.state.files(SNAPSHOTS)? {
         if let Some(id) = path.file_stem().and_then(|name| name.to_str()) {
             all.push(Stored { id: id.into(), path });
         }
@@ -189,14 +190,14 @@ pub fn all() -> Result<Vec<Stored>> {
 }
 
 /// The snapshot with exactly this id.
-pub fn get(id: &str) -> Option<Stored> {
-    let mut paths = state::existing().map(|dir| dir.join(SNAPSHOTS).join(format!("{id}.json")));
+pub fn get(caller: &Caller, id: &str) -> Option<Stored> {
+    let mut paths = caller.state.existing().map(|dir| dir.join(SNAPSHOTS).join(format!("{id}.json")));
     Some(Stored { id: id.into(), path: paths.find(|path| path.exists())? })
 }
 
 /// The one snapshot whose id is, starts with or ends in `id`.
-pub fn find(id: &str) -> Result<Option<Stored>> {
-    let mut found = all()?;
+pub fn find(caller: &Caller, id: &str) -> Result<Option<Stored>> {
+    let mut found = all(caller)?;
     found.retain(|stored| stored.id.starts_with(id) || stored.id.ends_with(id));
     Ok(if id.len() >= 4 && found.len() == 1 { found.pop() } else { None })
 }
@@ -223,8 +224,8 @@ impl Stored {
     }
 
     /// Changes the manifest, in one step. It may name only content that the store has.
-    pub fn update(&self, change: impl FnOnce(Manifest) -> Manifest) -> io::Result<()> {
-        let _not_pruned: Vec<_> = state::existing().map(lock_shared).collect();
+    pub fn update(&self, caller: &Caller, change: impl FnOnce(Manifest) -> Manifest) -> io::Result<()> {
+        let _not_pruned: Vec<_> = caller.state.existing().map(lock_shared).collect();
         let manifest = change(self.read().map_err(io::Error::other)?);
         let draft = state::draft(&self.path, &state::encode_as(manifest::VERSION, &manifest))?;
         draft.as_file().sync_all()?;
@@ -234,8 +235,10 @@ impl Stored {
 }
 
 /// A stored copy of `object` whose bytes are what the manifest says.
-pub fn intact(object: &Object) -> Option<PathBuf> {
-    state::existing()
+pub fn intact(caller: &Caller, object: &Object) -> Option<PathBuf> {
+    caller
+        .state
+        .existing()
         .map(|dir| dir.join(OBJECTS).join(&object.sha256))
         .find(|path| object_at(path).as_ref() == Some(object))
 }

@@ -7,15 +7,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::manifest::{Bytes, Content, Entry, Kind, Manifest};
+use super::manifest::{Content, Entry, Kind, Manifest};
 use super::progress::Progress;
 use super::store::{self, Durability, Writer};
 use super::{capture, retention};
+use crate::caller::Caller;
 use crate::facts::{disposable, files};
 use crate::failure::{Failure, Result};
+use crate::judge::finding::Loss;
 use crate::policy::Limits;
-use crate::policy::finding::{Loss, shown};
+use crate::state::Bytes;
 use crate::sys::{paths, signals};
+use crate::text::escape_path;
 use crate::text::units::{Size, Time};
 
 /// Past this many files around the loss, only the loss itself is kept.
@@ -41,7 +44,7 @@ struct Surroundings {
 }
 
 /// Stores `losses`, and returns the snapshot's id.
-pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String> {
+pub fn take(caller: &Caller, losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String> {
     let _survive = signals::Scoped::survive_size_limit();
     let unsaved: BTreeSet<PathBuf> =
         losses.iter().flat_map(|loss| loss.essential()).map(|file| file.path.clone()).collect();
@@ -51,9 +54,9 @@ pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String>
     let Surroundings { mut paths, roots } = surroundings(&around, &unsaved, room, origin.kind).unwrap_or_default();
     paths.extend(unsaved.iter().cloned());
 
-    let mut writer = Writer::open()?;
+    let mut writer = Writer::open(caller)?;
     let entries = entries(&paths, &unsaved, &mut writer)?;
-    let repos = capture::repositories(losses.iter().flat_map(|loss| &loss.repos), &mut writer)?;
+    let repos = capture::repositories(caller, losses.iter().flat_map(|loss| &loss.repos), &mut writer)?;
     if let Some(pack) = repos.iter().filter_map(|repo| repo.pack.as_ref()).find(|pack| pack.size > room) {
         let (size, limit) = (Size(pack.size), limits.snapshot_size);
         return Err(Failure::state(format!("{size} of commits is over the snapshot limit of {limit}")));
@@ -74,7 +77,7 @@ pub fn take(losses: &[&Loss], origin: Origin, limits: &Limits) -> Result<String>
     };
     let added = writer.added();
     let id = writer.commit(manifest, origin.durability).map_err(Failure::state)?;
-    retention::note(added, limits);
+    retention::note(caller, added, limits);
     Ok(id)
 }
 
@@ -127,7 +130,7 @@ fn entries(paths: &BTreeSet<PathBuf>, unsaved: &BTreeSet<PathBuf>, writer: &mut 
             Ok(Some(entry)) => entries.push(Entry { unsaved: is_unsaved, ..entry }),
             Ok(None) => {}
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !is_unsaved => {}
-            Err(error) => return Err(Failure::state(format!("{}: {error}", shown(path)))),
+            Err(error) => return Err(Failure::state(format!("{}: {error}", escape_path(path)))),
         }
     }
     Ok(entries)
@@ -137,7 +140,7 @@ fn entries(paths: &BTreeSet<PathBuf>, unsaved: &BTreeSet<PathBuf>, writer: &mut 
 fn entry(path: &Path, writer: &mut Writer, first_names: &mut HashMap<(u64, u64), Bytes>) -> io::Result<Option<Entry>> {
     let metadata = match paths::metadata(path) {
         Ok(metadata) => metadata,
-        Err(error) if files::means_absent(&error) => return Ok(Some(absent(path))),
+        Err(error) if paths::means_absent(&error) => return Ok(Some(absent(path))),
         Err(error) => return Err(error),
     };
     let content = match metadata.file_type() {

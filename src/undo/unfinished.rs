@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Bytes, Kind, Manifest};
+use super::manifest::{Kind, Manifest};
 use super::store;
+use crate::caller::Caller;
 use crate::failure::Result;
-use crate::state;
+use crate::state::{self, Bytes};
 use crate::text::short_hash;
 use crate::text::units::Time;
 
@@ -33,14 +34,14 @@ fn name(workspace: &Path) -> String {
 
 impl Unfinished {
     /// The restore that was cut short in `workspace`, if there is one.
-    pub fn find(workspace: &Path) -> Option<Self> {
-        state::existing().find_map(|dir| state::load(&dir.join(FOLDER).join(name(workspace))))
+    pub fn find(caller: &Caller, workspace: &Path) -> Option<Self> {
+        caller.state.existing().find_map(|dir| state::load(&dir.join(FOLDER).join(name(workspace))))
     }
 
     /// Notes that a restore begins. If the same one was cut short, this is its next try.
-    pub fn begin(workspace: &Path, snapshots: Vec<String>, paths: &[PathBuf]) -> Self {
+    pub fn begin(caller: &Caller, workspace: &Path, snapshots: Vec<String>, paths: &[PathBuf]) -> Self {
         let paths: Vec<Bytes> = paths.iter().cloned().map(Into::into).collect();
-        if let Some(earlier) = Self::find(workspace)
+        if let Some(earlier) = Self::find(caller, workspace)
             && earlier.snapshots == snapshots
             && earlier.paths == paths
         {
@@ -48,7 +49,7 @@ impl Unfinished {
         }
         let restore = Self { workspace: workspace.to_owned().into(), began: Time::now(), snapshots, paths };
         // With a full disk, a restore that overwrites nothing can still go on. Any other fails at its snapshot.
-        let _ = state::folder(FOLDER).and_then(|folder| state::save(&folder.join(name(workspace)), &restore));
+        let _ = caller.state.folder(FOLDER).and_then(|folder| state::save(&folder.join(name(workspace)), &restore));
         restore
     }
 
@@ -58,15 +59,15 @@ impl Unfinished {
     }
 
     /// The newest snapshot of what earlier tries overwrote.
-    pub fn kept_so_far(&self) -> Result<Option<Manifest>> {
-        let (all, oldest) = (store::all()?, store::id_at(self.began));
+    pub fn kept_so_far(&self, caller: &Caller) -> Result<Option<Manifest>> {
+        let (all, oldest) = (store::all(caller)?, store::id_at(self.began));
         let since = all.iter().take_while(|stored| stored.id >= oldest);
         Ok(since.filter_map(|stored| stored.read().ok()).find(|manifest| self.has_made(manifest)))
     }
 
     /// Notes that the restore is done.
-    pub fn end(self) {
-        for dir in state::existing() {
+    pub fn end(self, caller: &Caller) {
+        for dir in caller.state.existing() {
             let _ = std::fs::remove_file(dir.join(FOLDER).join(name(self.workspace.path())));
         }
     }

@@ -14,6 +14,7 @@ use nix::unistd::{AccessFlags, access, mkfifo};
 use super::manifest::{Content, Entry, Manifest, Object};
 use super::progress::Progress;
 use super::store;
+use crate::caller::Caller;
 use crate::sys::disk::{Draft, WithHoles};
 use crate::sys::paths::{self, short};
 
@@ -39,7 +40,7 @@ struct Writer<'a> {
 }
 
 /// Makes each of `due`, which are entries of `manifest` in the order of their paths, true again.
-pub fn write_all<'a>(manifest: &'a Manifest, due: &[&'a Entry]) -> Result<Written, WriteError> {
+pub fn write_all<'a>(caller: &Caller, manifest: &'a Manifest, due: &[&'a Entry]) -> Result<Written, WriteError> {
     let by_path = |entries: &'a [Entry]| entries.iter().map(|entry| (entry.path.path(), entry)).collect();
     let mut writer = Writer {
         entries: by_path(&manifest.entries),
@@ -48,7 +49,7 @@ pub fn write_all<'a>(manifest: &'a Manifest, due: &[&'a Entry]) -> Result<Writte
         to_finish: BTreeMap::new(),
         opened: Vec::new(),
     };
-    let written = writer.write_each(due);
+    let written = writer.write_each(caller, due);
     // Last, because writing into a directory changes its time, and its mode may forbid that.
     for (dir, mode) in writer.opened.into_iter().rev() {
         let _ = short(&dir).and_then(|dir| fs::set_permissions(dir, mode));
@@ -60,7 +61,7 @@ pub fn write_all<'a>(manifest: &'a Manifest, due: &[&'a Entry]) -> Result<Writte
 }
 
 impl<'a> Writer<'a> {
-    fn write_each(&mut self, due: &[&'a Entry]) -> Result<Written, WriteError> {
+    fn write_each(&mut self, caller: &Caller, due: &[&'a Entry]) -> Result<Written, WriteError> {
         let (mut written, mut progress) = (Written::default(), Progress::new("restoring file", due.len()));
         for entry in due.iter().rev().filter(|entry| entry.content == Content::Absent) {
             let path = entry.path.path();
@@ -71,7 +72,7 @@ impl<'a> Writer<'a> {
         for entry in due.iter().filter(|entry| entry.content != Content::Absent) {
             progress.step();
             let path = entry.path.path();
-            self.write(entry).map_err(|error| WriteError(path.into(), error))?;
+            self.write(caller, entry).map_err(|error| WriteError(path.into(), error))?;
             if entry.content != Content::Directory {
                 written.files.push(path.into());
             }
@@ -91,7 +92,7 @@ impl<'a> Writer<'a> {
         Ok(true)
     }
 
-    fn write(&mut self, entry: &'a Entry) -> io::Result<()> {
+    fn write(&mut self, caller: &Caller, entry: &'a Entry) -> io::Result<()> {
         let path = entry.path.path();
         let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
         self.make_directories(parent)?;
@@ -110,7 +111,7 @@ impl<'a> Writer<'a> {
                 return Ok(());
             }
             Content::File(_) if self.link_to_first(entry).is_some() => return Ok(()),
-            Content::File(object) => write_file(entry, object, parent)?,
+            Content::File(object) => write_file(caller, entry, object, parent)?,
             Content::Link(target) => {
                 clear(path)?;
                 symlink(target.path(), short(path)?)?;
@@ -178,8 +179,8 @@ fn clear(path: &Path) -> io::Result<()> {
     }
 }
 
-fn write_file(entry: &Entry, object: &Object, dir: &Path) -> io::Result<()> {
-    let backup = store::intact(object).ok_or_else(|| io::Error::other("its backup is damaged"))?;
+fn write_file(caller: &Caller, entry: &Entry, object: &Object, dir: &Path) -> io::Result<()> {
+    let backup = store::intact(caller, object).ok_or_else(|| io::Error::other("its backup is damaged"))?;
     let (mut backup, dir) = (File::open(backup)?, short(dir)?);
     let mut draft = Draft::new(&dir)?;
     if entry.sparse {

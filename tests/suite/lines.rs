@@ -118,12 +118,13 @@ fn every_command_that_bash_runs_is_seen_or_reported_as_unknown() {
         let ran: BTreeSet<Vec<u8>> =
             files.map(|path| (std::fs::read(&path).unwrap(), std::fs::remove_file(path)).0).collect();
 
-        let mut env = Env { cleared: true, ..Env::default() };
+        let mut env = Env::default();
         env.set("HOME", Some(world.root.join("home").into()));
         let context = Context { cwd: Some(world.project.as_path().into()), env, ..Context::default() };
         let steps = shell::read(
             &Script { text: line.as_bytes(), parameters: &[], context: &context },
             &|_| true,
+            &askfirst::Machine(&askfirst::Caller::current()),
             &mut Budget::default(),
         )
         .unwrap();

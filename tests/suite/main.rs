@@ -9,6 +9,7 @@ mod formats;
 mod hooks;
 mod http;
 mod journal;
+mod layers;
 mod lines;
 mod neighbours;
 mod oracle;

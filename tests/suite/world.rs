@@ -96,7 +96,7 @@ fn output_without_crash(what: &str, command: &mut Command) -> Output {
 
 /// The machine's own copy of a tool, even when the tests run behind shims.
 pub fn real(tool: &str) -> PathBuf {
-    askfirst::sys::lookup::real_tool(tool).unwrap_or_else(|| panic!("the tests need {tool}"))
+    askfirst::real_tool(&askfirst::Caller::current().env, tool).unwrap_or_else(|| panic!("the tests need {tool}"))
 }
 
 impl World {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::status::Listing;
 use super::{LOCATION, NO_REPOSITORY, Repo, lines, probe, records};
 use crate::call::{Arg, Env};
+use crate::caller::Caller;
 use crate::failure::Result;
 use crate::sys::lookup;
 use crate::sys::probe::Probe;
@@ -21,11 +22,11 @@ fn read_blob(git: Probe, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
 }
 
 /// The bytes of the file `name` as HEAD has it in the work tree at `root`, by a single probe.
-pub fn committed_in(root: &Path, name: &str) -> Result<Option<Vec<u8>>> {
-    if lookup::real_tool("git").is_none() {
+pub fn committed_in(caller: &Caller, root: &Path, name: &str) -> Result<Option<Vec<u8>>> {
+    if lookup::real_tool(&caller.env, "git").is_none() {
         return Ok(None);
     }
-    read_blob(probe(root, &[], &Env::default())?.without(LOCATION), "HEAD", name)
+    read_blob(probe(&caller.env, root, &[], &Env::default())?.without(LOCATION), "HEAD", name)
 }
 
 impl Repo {

@@ -12,6 +12,7 @@ use crate::call::Arg;
 use crate::facts::disposable;
 use crate::facts::files::{self, File};
 use crate::failure::Result;
+use crate::sys::paths;
 use crate::sys::probe::No;
 use crate::tools::git::{Covers, Discard, Layers};
 
@@ -218,7 +219,7 @@ impl Repo {
         let mut overwritten = Vec::new();
         for entry in self.index(pathspecs)? {
             let name = self.relative(&entry.path).as_os_str().as_bytes();
-            let path = crate::facts::places::entry(&self.path(&[prefix.bytes(), name].concat()));
+            let path = paths::entry(&self.path(&[prefix.bytes(), name].concat()));
             // A file where git needs a directory goes too.
             let nearest = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&path);
             if nearest == path || !nearest.is_dir() {
@@ -292,7 +293,7 @@ impl Repo {
 
     /// What `git mv -f` of `from` overwrites at `to`.
     pub fn overwritten_by_move(&self, from: &[Arg], to: &Arg) -> Result<Discarded> {
-        let Some(to) = to.known().map(|to| crate::facts::places::entry(&self.dir.join(to))) else {
+        let Some(to) = to.known().map(|to| paths::entry(&self.dir.join(to))) else {
             return Ok(Discarded::default());
         };
         let inside = from.iter().filter_map(|from| Some(to.join(Path::new(from.known()?).file_name()?)));
@@ -307,7 +308,7 @@ impl Repo {
             })?
             .staged;
         let files = self.unsaved(File::each_at(&paths)?, &|entry| !paths.contains(&entry.path))?;
-        let moved = from.iter().filter_map(|from| Some(crate::facts::places::entry(&self.dir.join(from.known()?))));
+        let moved = from.iter().filter_map(|from| Some(paths::entry(&self.dir.join(from.known()?))));
         Ok(Discarded { files, staged, touched: paths.iter().cloned().chain(moved).collect(), keeps_index: false })
     }
 }

@@ -17,7 +17,9 @@ use std::path::{Path, PathBuf};
 
 use super::{files, places};
 use crate::call::{Arg, Context, Env};
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
+use crate::sys::environment::Environment;
 use crate::sys::lookup;
 use crate::sys::probe::{Exit, No, Probe};
 use crate::text::{contains, listed};
@@ -71,14 +73,14 @@ pub struct Repo {
     /// Where the caller stands, which its pathspecs are relative to.
     pub dir: PathBuf,
     options: Vec<OsString>,
+    base: Environment,
     env: Env,
     config: OnceCell<Vec<(String, String)>>,
 }
 
-fn probe(dir: &Path, options: &[OsString], env: &Env) -> Result<Probe> {
-    let traces =
-        std::env::vars_os().map(|variable| variable.0).filter(|name| name.as_bytes().starts_with(b"GIT_TRACE"));
-    let git = Probe::tool("git")?.dir(dir).inherit(env, INHERITED).without(traces);
+fn probe(base: &Environment, dir: &Path, options: &[OsString], env: &Env) -> Result<Probe> {
+    let traces = base.iter().map(|variable| variable.0).filter(|name| name.as_bytes().starts_with(b"GIT_TRACE"));
+    let git = Probe::tool(base, "git")?.dir(dir).changed(env.changes_among(INHERITED)).without(traces);
     Ok(git.env("LC_ALL", "C").env("GIT_NO_LAZY_FETCH", "1").env("GIT_TERMINAL_PROMPT", "0").args(options).args(INERT))
 }
 
@@ -104,13 +106,14 @@ pub fn lines(output: &[u8]) -> Vec<String> {
 
 impl Repo {
     /// `None` where git finds no repository, and so will do nothing.
-    pub fn at(at: &At) -> Result<Option<Self>> {
+    pub fn at(caller: &Caller, at: &At) -> Result<Option<Self>> {
         let Some(dir) = at.context.cwd.as_deref() else { return Ok(None) };
         if !files::is_directory(dir)? {
             return Ok(None);
         }
         let (mut options, env) = (known(&at.options), at.context.env.clone());
-        let locate = || Ok::<_, Failure>(probe(dir, &options, &env)?.args(["rev-parse", "--absolute-git-dir"]));
+        let locate =
+            || Ok::<_, Failure>(probe(&caller.env, dir, &options, &env)?.args(["rev-parse", "--absolute-git-dir"]));
         let mut found = locate()?.args(["--show-toplevel"]).stdout_unless(&NO_REPOSITORY)?;
         if found.is_none() {
             // It may be a repository without a work tree.
@@ -129,25 +132,33 @@ impl Repo {
         if root != git_dir {
             options.extend(["--work-tree".into(), root.clone().into()]);
         }
-        Ok(Some(Self { root, git_dir, dir: dir.into(), options, env, config: OnceCell::new() }))
+        Ok(Some(Self {
+            root,
+            git_dir,
+            dir: dir.into(),
+            options,
+            base: caller.env.clone(),
+            env,
+            config: OnceCell::new(),
+        }))
     }
 
     /// The repository at `root`, whatever the environment points to. Without git, nothing counts as saved in it.
-    pub fn of(root: &Path) -> Result<Option<Self>> {
+    pub fn of(caller: &Caller, root: &Path) -> Result<Option<Self>> {
         let mut context = Context { cwd: Some(root.into()), ..Context::default() };
         LOCATION.iter().for_each(|name| context.env.set(name, None));
-        if lookup::real_tool("git").is_none() {
+        if lookup::real_tool(&caller.env, "git").is_none() {
             return Ok(None);
         }
-        Ok(Self::at(&At { context, options: Vec::new() })?.filter(|repo| repo.root == root))
+        Ok(Self::at(caller, &At { context, options: Vec::new() })?.filter(|repo| repo.root == root))
     }
 
     /// The repository that a snapshot was taken in.
-    pub fn reopen(root: &Path, git_dir: &Path) -> Result<Option<Self>> {
+    pub fn reopen(caller: &Caller, root: &Path, git_dir: &Path) -> Result<Option<Self>> {
         let mut context = Context { cwd: Some(root.into()), ..Context::default() };
         LOCATION.iter().for_each(|name| context.env.set(name, None));
         context.env.set("GIT_DIR", Some(git_dir.into()));
-        Self::at(&At { context, options: Vec::new() })
+        Self::at(caller, &At { context, options: Vec::new() })
     }
 
     pub fn is_bare(&self) -> bool {
@@ -158,7 +169,7 @@ impl Repo {
     pub fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<Probe> {
         let options: Vec<_> =
             self.options.iter().filter(|option| !option.as_bytes().ends_with(b"-pathspecs")).cloned().collect();
-        Ok(probe(&self.root, &options, &self.env)?.without(PATHSPECS).env(PATHSPECS[0], "1").args(args))
+        Ok(probe(&self.base, &self.root, &options, &self.env)?.without(PATHSPECS).env(PATHSPECS[0], "1").args(args))
     }
 
     /// git with the caller's pathspecs, read as the caller's git would read them.
@@ -166,7 +177,7 @@ impl Repo {
         if paths.is_empty() || paths.iter().any(|path| path.known().is_none()) {
             return self.git(args);
         }
-        Ok(probe(&self.dir, &self.options, &self.env)?.args(args).args(["--"]).args(known(paths)))
+        Ok(probe(&self.base, &self.dir, &self.options, &self.env)?.args(args).args(["--"]).args(known(paths)))
     }
 
     /// Options that switch off the repository's filters, for a probe that compares files.
@@ -241,8 +252,11 @@ fn settings(listing: &[u8]) -> Vec<(String, String)> {
 }
 
 /// The alias called `name`, or the command that git would correct `name` to.
-pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
-    if at.context.remote || lookup::real_tool("git").is_none() || lookup::real_tool(format!("git-{name}")).is_some() {
+pub fn expansion(caller: &Caller, at: &At, name: &str) -> Result<Option<String>> {
+    if at.context.remote
+        || lookup::real_tool(&caller.env, "git").is_none()
+        || lookup::real_tool(&caller.env, format!("git-{name}")).is_some()
+    {
         return Ok(None);
     }
     let dir = at.context.cwd.as_deref().filter(|dir| dir.is_dir()).unwrap_or(Path::new("/"));
@@ -251,7 +265,7 @@ pub fn expansion(at: &At, name: &str) -> Result<Option<String>> {
         .iter()
         .map(|option| option.known().map_or_else(|| option.text().replace('\0', "${?}").into(), Into::into))
         .collect();
-    let git = || probe(dir, &options, &at.context.env);
+    let git = || probe(&caller.env, dir, &options, &at.context.env);
     let config = settings(&git()?.args(["config", "-z", "--list"]).stdout()?);
     let value =
         |key: &str| config.iter().rfind(|setting| setting.0.eq_ignore_ascii_case(key)).map(|setting| setting.1.clone());

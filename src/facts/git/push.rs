@@ -7,8 +7,9 @@ use std::time::Duration;
 use super::refs::Commit;
 use super::{LOCATION, Repo, lines};
 use crate::call::Arg;
-use crate::facts::places;
+use crate::caller::Caller;
 use crate::failure::Result;
+use crate::sys::paths;
 use crate::sys::probe::{Exit, No, Probe};
 use crate::tools::git::Push;
 
@@ -85,12 +86,12 @@ impl Repo {
         }
         let sweeps = push.mirror || push.prune || self.switch(&format!("remote.{remote}.mirror"))? == Some(true);
         let landing =
-            Landing { remote, urls, path: path.map(|path| places::physical(&path)), sweeps, ..Landing::default() };
+            Landing { remote, urls, path: path.map(|path| paths::physical(&path)), sweeps, ..Landing::default() };
         Planner { repo: self, push, landing, branch, local, theirs: Refs::new(), knows_remote: false }.plan()
     }
 
     /// The commits that `update` takes off the remote, as far as we have them.
-    pub fn overwritten(&self, landing: &Landing, update: &Update) -> Result<Vec<Commit>> {
+    pub fn overwritten(&self, caller: &Caller, landing: &Landing, update: &Update) -> Result<Vec<Commit>> {
         let tracking = format!("refs/remotes/{}/", landing.remote);
         let others = self
             .refs()?
@@ -100,7 +101,7 @@ impl Repo {
         let old = if let Force::Lease(expected) = &update.force { expected } else { &update.old };
         let fetched =
             old.as_ref().map(|old| self.resolve(&format!("{old}^{{commit}}"))).transpose()?.flatten().is_some();
-        match landing.path.as_deref().filter(|_| !fetched).map(Repo::of).transpose()?.flatten() {
+        match landing.path.as_deref().filter(|_| !fetched).map(|dir| Repo::of(caller, dir)).transpose()?.flatten() {
             Some(remote) => remote.only_in(old, &survivors),
             None => self.only_in(old, &survivors),
         }
@@ -177,7 +178,7 @@ impl Planner<'_> {
         }
         // From outside the repository, whose configuration could name programs to run.
         let place = self.landing.path.clone().unwrap_or_else(|| self.landing.urls[0].clone().into());
-        let git = Probe::tool("git")?
+        let git = Probe::tool(&self.repo.base, "git")?
             .dir(Path::new("/"))
             .without(LOCATION)
             .env("GIT_TERMINAL_PROMPT", "0")

@@ -64,13 +64,6 @@ pub struct Indexed {
     pub tag: u8,
 }
 
-impl Indexed {
-    /// Whether `git status` would notice an edit.
-    pub fn is_watched(&self) -> bool {
-        matches!(self.tag, b'H' | b'M')
-    }
-}
-
 const LIST_INDEX: [&str; 5] = ["ls-files", "-z", "--stage", "-v", "--full-name"];
 
 impl Repo {

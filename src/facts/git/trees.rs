@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use super::status::Listing;
 use super::{BAD_PATHSPEC, Repo, known, probe, records};
 use crate::call::Arg;
+use crate::caller::Caller;
 use crate::facts::places;
 use crate::failure::Result;
+use crate::sys::paths;
 use crate::sys::probe::No;
 use crate::text::unescape;
 use crate::tools::git::Cone;
@@ -29,13 +31,14 @@ impl Repo {
         }
         let all_known = pathspecs.iter().all(|path| path.known().is_some());
         let paths = if all_known { known(pathspecs) } else { vec![self.root.clone().into()] };
-        let git = probe(&self.dir, &self.options, &self.env)?.args(["-c", "core.quotePath=true", "clean", "-n"]);
+        let git =
+            probe(&self.base, &self.dir, &self.options, &self.env)?.args(["-c", "core.quotePath=true", "clean", "-n"]);
         let output =
             git.args(known(options)).args(["--"]).args(paths).stdout_unless(&BAD_PATHSPEC)?.unwrap_or_default();
         let path = |line: &[u8]| line.strip_prefix(b"Would remove ").map(unquote);
         Ok(records(&output, b'\n')
             .filter_map(path)
-            .map(|path| places::entry(&self.dir.join(OsStr::from_bytes(&path))))
+            .map(|path| paths::entry(&self.dir.join(OsStr::from_bytes(&path))))
             .collect())
     }
 
@@ -45,17 +48,17 @@ impl Repo {
         let linked = records(&listing, b'\n').filter_map(|line| line.strip_prefix(b"worktree ")).skip(1);
         let linked: Vec<PathBuf> = linked.map(|path| OsStr::from_bytes(path).into()).collect();
         let by_end: Vec<&PathBuf> = linked.iter().filter(|path| path.ends_with(name)).collect();
-        let by_path = places::physical(&self.dir.join(name));
+        let by_path = paths::physical(&self.dir.join(name));
         Ok(if let [only] = by_end[..] { Some(only.clone()) } else { linked.contains(&by_path).then_some(by_path) })
     }
 
     /// The submodules that are checked out.
-    pub fn submodules(&self, pathspecs: &[Arg], recursive: bool) -> Result<Vec<Repo>> {
+    pub fn submodules(&self, caller: &Caller, pathspecs: &[Arg], recursive: bool) -> Result<Vec<Repo>> {
         let mut found = Vec::new();
         let links = if self.root.join(".gitmodules").exists() { self.index(pathspecs)? } else { Vec::new() };
         for entry in links.iter().filter(|entry| entry.mode == "160000" && places::is_work_tree(&entry.path)) {
-            if let Some(inner) = Repo::of(&entry.path)? {
-                found.extend(if recursive { inner.submodules(&[], true)? } else { Vec::new() });
+            if let Some(inner) = Repo::of(caller, &entry.path)? {
+                found.extend(if recursive { inner.submodules(caller, &[], true)? } else { Vec::new() });
                 found.push(inner);
             }
         }
@@ -63,14 +66,14 @@ impl Repo {
     }
 
     /// Whether git will refuse to remove this work tree without force.
-    pub fn looks_dirty(&self, caller: &Repo) -> Result<bool> {
-        let hides = caller.switch("status.showuntrackedfiles")? == Some(false);
+    pub fn looks_dirty(&self, outer: &Repo) -> Result<bool> {
+        let hides = outer.switch("status.showuntrackedfiles")? == Some(false);
         Ok(!self.status(&[], if hides { Listing::Tracked } else { Listing::Folders })?.is_empty())
     }
 
     /// The directories that the sparse checkout will hold. `None` where git will not go by directories.
     pub fn cone(&self, named: &[Arg], change: Cone) -> Result<Option<Vec<PathBuf>>> {
-        let mut kept: Vec<PathBuf> = known(named).iter().map(|dir| places::physical(&self.dir.join(dir))).collect();
+        let mut kept: Vec<PathBuf> = known(named).iter().map(|dir| paths::physical(&self.dir.join(dir))).collect();
         if change == Cone::Widens {
             if self.switch("core.sparsecheckout")? != Some(true)
                 || self.switch("core.sparsecheckoutcone")? != Some(true)

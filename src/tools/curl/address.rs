@@ -3,7 +3,7 @@
 use url::Host;
 
 use crate::call::Env;
-use crate::tools::flags::Args;
+use crate::call::flags::Args;
 
 /// More requests than this are shown as their pattern.
 const MOST_EXPANSIONS: usize = 100;
@@ -59,7 +59,7 @@ impl Address {
 
     pub fn peer(&self, args: &Args, env: &Env) -> Peer {
         if let Some(socket) = args.value("--unix-socket").or(args.value("--abstract-unix-socket")) {
-            return Peer::Redirected(socket.shown());
+            return Peer::Redirected(socket.display());
         }
         let (mut host, mut port) = (self.host.clone(), self.port.clone());
         let fits = |given: &str, actual: &str| given.is_empty() || given == "*" || given.eq_ignore_ascii_case(actual);

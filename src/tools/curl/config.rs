@@ -1,8 +1,8 @@
 //! Everything that curl reads as options, in order: .curlrc, the command line, and each `-K` file where it is named.
 
 use super::options::{LATER, OPTIONS};
+use crate::call::flags::{Flag, Habit, Syntax};
 use crate::call::{Arg, Call, Context, Input, Unread};
-use crate::tools::flags::{Flag, Habit, Syntax};
 use crate::tools::{World, input};
 
 const SYNTAX: Syntax =
@@ -11,7 +11,7 @@ const MOST_FILES: usize = 32;
 
 pub struct Options<'a> {
     /// A URL counts as `--url`.
-    pub flags: Vec<Flag<'static>>,
+    pub flags: Vec<Flag>,
     /// Files of options that could not be read.
     pub unread: Vec<(Input, Unread)>,
     files: usize,
@@ -69,8 +69,13 @@ impl<'a> Options<'a> {
 
     fn add(&mut self, words: &[Arg]) {
         let args = SYNTAX.read(words);
-        let url =
-            |url: &Arg| Flag { name: "--url".into(), spellings: "", value: Some(url.clone()), on: true, after: 0 };
+        let url = |url: &Arg| Flag {
+            name: "--url".into(),
+            spellings: String::new(),
+            value: Some(url.clone()),
+            on: true,
+            after: 0,
+        };
         let mut taken = 0;
         for mut flag in args.flags {
             self.flags.extend(args.operands[taken..flag.after].iter().map(url));
@@ -78,7 +83,7 @@ impl<'a> Options<'a> {
             if let Some(name) = flag.name.strip_prefix("--expand-") {
                 // We do not follow curl's own variables.
                 flag.value = flag.value.map(|value| value.text().replace("{{", "\0").into());
-                flag.name = format!("--{name}").into();
+                flag.name = format!("--{name}");
             }
             match &flag.value {
                 Some(path) if flag.name == "--config" => {

@@ -4,8 +4,8 @@ pub mod address;
 mod config;
 mod options;
 
-use super::flags::Args;
 use super::{Effect, Reading, World, graphql, input};
+use crate::call::flags::Args;
 use crate::call::{Arg, Call, Context, Input};
 use crate::failure::Result;
 use crate::text::listed;
@@ -125,7 +125,7 @@ fn request(
     world: &dyn World,
 ) -> Option<Request> {
     let given = |names: &str| args.flags.iter().any(|flag| listed(names, &*flag.name));
-    let custom = args.value("--request").map(Arg::shown);
+    let custom = args.value("--request").map(Arg::display);
     let (peer, body) = (address.peer(args, &context.env), body(args, upload, context));
     if let Some(name) = upload.filter(|name| {
         !name.is("-") && !name.is(".") && !url.contains('?') && (address.path.is_empty() || url.ends_with('/'))
@@ -151,7 +151,7 @@ fn request(
         (!listed(SAFE_METHODS, method.to_uppercase()) && !is_query()).then_some(method)?
     } else {
         let sends = upload.is_some() || given(FORMS) || given(DATA) || listed("telnet gopher*", &address.scheme);
-        let commands = args.values("--quote").map(Arg::shown).chain(custom);
+        let commands = args.values("--quote").map(Arg::display).chain(custom);
         let verb = |command: &str| {
             command.trim_start_matches(['-', '+', '*']).split(' ').next().unwrap_or_default().to_uppercase()
         };
@@ -166,7 +166,7 @@ fn request(
 }
 
 fn mail(args: &Args) -> String {
-    format!("MAIL to {}", args.values("--mail-rcpt").map(Arg::shown).collect::<Vec<_>>().join(", "))
+    format!("MAIL to {}", args.values("--mail-rcpt").map(Arg::display).collect::<Vec<_>>().join(", "))
 }
 
 fn headers(args: &Args, context: &Context, world: &dyn World) -> String {
@@ -174,7 +174,7 @@ fn headers(args: &Args, context: &Context, world: &dyn World) -> String {
         [b'@', path @ ..] => {
             String::from_utf8_lossy(&world.read(&input(&Arg::new(path), context), context).unwrap_or_default()).into()
         }
-        _ => header.shown(),
+        _ => header.display(),
     };
     args.values("--header").map(text).collect::<Vec<_>>().join("\n").to_lowercase()
 }
@@ -191,7 +191,7 @@ fn overridden(args: &Args, address: &Address, context: &Context, world: &dyn Wor
         .iter()
         .filter(|flag| listed(DATA, &*flag.name) || flag.name == "--url-query")
         .filter_map(|flag| flag.value.as_ref());
-    let queries: Vec<String> = fields.map(Arg::shown).chain([address.path.clone()]).collect();
+    let queries: Vec<String> = fields.map(Arg::display).chain([address.path.clone()]).collect();
     let by_field =
         queries.iter().flat_map(|query| query.split(['?', '&'])).filter_map(|field| field.strip_prefix("_method="));
     by_header

@@ -1,17 +1,20 @@
 //! The table of git's subcommands, and what their readers share.
 
+use super::files::*;
+use super::history::*;
 use super::options::*;
-use super::{At, Change, Discard, InSubmodule, Layers, files::*, history::*, refs::*};
+use super::refs::*;
+use super::{At, Change, Discard, InSubmodule, Layers};
+use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call, Context};
 use crate::text::listed;
-use crate::tools::flags::{Args, Habit, Syntax};
 use crate::tools::{Effect, Reading, World, input, script};
 
 /// `None` where the command only reads.
 pub type Changes = Option<Vec<Change>>;
 
 pub struct Command<'a> {
-    pub args: Args<'static>,
+    pub args: Args,
     at: &'a At,
     world: &'a dyn World,
 }
@@ -117,7 +120,7 @@ fn is_rejected(name: &str, args: &Args) -> bool {
 }
 
 /// The subcommand as the first operand, and its arguments.
-pub fn arguments(name: &str, words: &[Arg], tables: &[&'static str]) -> Args<'static> {
+pub fn arguments(name: &str, words: &[Arg], tables: &[&'static str]) -> Args {
     let tables = [tables, &[COMMON]].concat();
     let words: Vec<Arg> = std::iter::once(name.into())
         .chain(words.iter().map(|word| if word.is("--end-of-options") { Arg::from("-q") } else { word.clone() }))

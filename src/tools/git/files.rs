@@ -3,7 +3,7 @@
 use super::commands::{Changes, Command, discard, head, prefixed};
 use super::{Change, Cone, Covers, Discard, InSubmodule, Layers, RefMove, Save, Store};
 use crate::call::Arg;
-use crate::tools::flags::Args;
+use crate::call::flags::Args;
 
 pub fn reset(command: &Command) -> Changes {
     let args = &command.args;

@@ -9,8 +9,8 @@ mod refs;
 
 pub use change::*;
 
-use super::flags::{Args, Habit, Syntax};
 use super::{Effect, Reading, World};
+use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call, Context};
 use crate::failure::{Failure, Result};
 use crate::text::listed;
@@ -110,7 +110,7 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
         let split = shell_words::split(&expansion.replace(" #", " \\#")).unwrap_or_default();
         words = split.into_iter().map(Arg::from).chain(rest.iter().cloned()).collect();
         expanded.push(name);
-        if expanded.len() > crate::shell::MOST_DEPTH {
+        if expanded.len() > 64 {
             return Err(Failure::Limit("git aliases chain more than 64 deep"));
         }
     }

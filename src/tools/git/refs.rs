@@ -3,8 +3,8 @@
 use super::commands::{Changes, Command, head, prefixed};
 use super::{Change, Expiry, Push, RefMove, Save};
 use crate::call::Arg;
+use crate::call::flags::Args;
 use crate::text::listed;
-use crate::tools::flags::Args;
 
 pub fn branch(command: &Command) -> Changes {
     let args = &command.args;

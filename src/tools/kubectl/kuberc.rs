@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::SYNTAX;
+use crate::call::flags::Args;
 use crate::call::{Arg, Context, Input, Unread};
 use crate::failure::{Failure, Result};
 use crate::tools::World;
-use crate::tools::flags::Args;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -41,7 +41,7 @@ fn load(args: &Args, context: &Context, world: &dyn World) -> Result<Preferences
     let path =
         args.value("--kuberc").cloned().or(usual).filter(|_| !is("KUBERC", "off") && !is("KUBECTL_KUBERC", "false"));
     let Some(path) = path else { return Ok(Preferences::default()) };
-    let name = PathBuf::from(path.shown());
+    let name = PathBuf::from(path.display());
     match world.read(&Input::File(path.clone()), context) {
         Ok(text) => Ok(crate::text::yaml::parse::<Option<Preferences>>(&name, &text)?.unwrap_or_default()),
         // kubectl cannot read it either.
@@ -53,7 +53,7 @@ fn load(args: &Args, context: &Context, world: &dyn World) -> Result<Preferences
 }
 
 /// Reads `words`, which start with the verb, as kubectl does once the preferences apply.
-pub fn apply(mut words: Vec<Arg>, is_builtin: bool, context: &Context, world: &dyn World) -> Result<Args<'static>> {
+pub fn apply(mut words: Vec<Arg>, is_builtin: bool, context: &Context, world: &dyn World) -> Result<Args> {
     let preferences = load(&SYNTAX.read(&words), context, world)?;
     let spelled = |entry: &Entry| {
         entry

@@ -3,13 +3,13 @@
 mod kuberc;
 pub mod options;
 
-use super::flags::{Args, Habit, Syntax};
+use super::shells::{self, Source};
 use super::{Effect, Reading, World};
+use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call, Input};
 use crate::failure::Result;
-use crate::policy::builtin;
+use crate::policy::names;
 use crate::text::listed;
-use crate::tools::shells::{self, Source};
 
 const SYNTAX: Syntax = Syntax { options: &[options::GLOBAL, options::VERBS], habits: &[Habit::Pflag] };
 
@@ -64,7 +64,7 @@ pub struct Change {
     pub verb: String,
     /// The operands after the verb.
     pub objects: Vec<Arg>,
-    pub args: Args<'static>,
+    pub args: Args,
 }
 
 /// Where the verb stands. Before it, kubectl lets any option that it does not know as a switch swallow a word.
@@ -108,11 +108,11 @@ fn lookup(args: &Args) -> Option<(usize, Kind)> {
     Some((1 + usize::from(!entry.1.is_empty()), entry.2))
 }
 
-fn effects(call: &Call, args: &Args<'static>, length: usize, kind: Kind) -> Vec<Effect> {
+fn effects(call: &Call, args: &Args, length: usize, kind: Kind) -> Vec<Effect> {
     let (own, command) = args.split();
     let (verb, objects) = (if kind == Kind::Exec { own } else { &args.operands }).split_at(length);
     let change = |kind| {
-        Effect::Cluster(Change { kind, verb: Arg::joined(verb).shown(), objects: objects.into(), args: args.clone() })
+        Effect::Cluster(Change { kind, verb: Arg::joined(verb).display(), objects: objects.into(), args: args.clone() })
     };
     // `--raw` sends its request as it is, whatever `--dry-run` says.
     let is_dry = args.has("--dry-run")
@@ -131,7 +131,7 @@ fn effects(call: &Call, args: &Args<'static>, length: usize, kind: Kind) -> Vec<
                 context.stdin = Input::Nothing;
             }
             let Some(inner) = Call::new(command.into(), context) else { return Vec::new() };
-            let shell = command.iter().take(3).position(|word| listed(builtin::SHELLS, word.basename()));
+            let shell = command.iter().take(3).position(|word| listed(names::SHELLS, word.basename()));
             let shell = shell.filter(|&at| at == 0 || listed("env busybox sudo", inner.program()));
             let is_open = shell
                 .is_some_and(|at| matches!(shells::source(&command[at + 1..]), Source::Stdin(_) | Source::File(_)));

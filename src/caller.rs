@@ -1,0 +1,112 @@
+//! The process on whose behalf askfirst judges: its directory, environment, ancestors and terminal.
+//!
+//! `main` makes the one [`Caller`] that describes this process, and everything below is handed it. No other code reads
+//! the process's own environment or directory, so the same code can judge for another process.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::call::{Context, Env, Input};
+use crate::failure::Failure;
+use crate::state::State;
+use crate::sys::accounts::Directories;
+use crate::sys::environment::Environment;
+use crate::sys::proc::{self, Process};
+use crate::sys::process;
+use crate::sys::terminal::{self, Terminal};
+
+/// The descriptors that a caller hands to its tool, such as stdin. Only the shim has any.
+pub trait Descriptors {
+    /// Reads the descriptor `number` without taking its bytes away from the tool.
+    fn open(&self, number: i32) -> io::Result<Box<dyn Read>>;
+    /// Why the tool can no longer get all of its input, if that has happened.
+    fn failure(&self) -> Option<Failure>;
+}
+
+/// Everything that depends on who is calling.
+pub struct Caller {
+    /// `None` if the directory is gone.
+    pub dir: Option<Rc<Path>>,
+    pub env: Environment,
+    /// Its home directory, and the standard directories below that.
+    pub directories: Directories,
+    /// Where its records, requests and snapshots are kept.
+    pub state: State,
+    pub pid: u32,
+    /// The first of its ancestors.
+    pub parent: u32,
+    /// It is this very process, so its terminal and its stderr are ours.
+    pub has_our_terminal: bool,
+    pub descriptors: Option<Box<dyn Descriptors>>,
+}
+
+impl Caller {
+    /// This process.
+    pub fn current() -> Self {
+        let (env, directories) = (Environment::current(), Directories::current());
+        Self {
+            dir: process::current_dir().map(Rc::from),
+            state: State::new(directories.state.as_deref(), env.get("TMPDIR").map(Path::new)),
+            env,
+            directories,
+            pid: std::process::id(),
+            parent: std::os::unix::process::parent_id(),
+            has_our_terminal: true,
+            descriptors: None,
+        }
+    }
+
+    /// Where a command of the caller's runs, with `stdin` as its input.
+    pub fn context(&self, stdin: Input) -> Context {
+        Context { cwd: self.dir.clone(), env: Env::new(self.env.clone()), stdin, ..Context::default() }
+    }
+
+    /// Its directory, or an error if that is gone.
+    pub fn current_dir(&self) -> io::Result<PathBuf> {
+        self.dir.as_deref().map(PathBuf::from).ok_or_else(|| io::Error::other("the current directory is gone"))
+    }
+
+    /// `path` as the caller means it. A slash at its end stays.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let path = path.as_ref();
+        process::absolute(&if path.is_absolute() { path.into() } else { self.current_dir()?.join(path) })
+    }
+
+    /// Its parent, that one's parent, and so on. Each is looked up when it is asked for.
+    pub fn ancestors(&self) -> impl Iterator<Item = Process> + use<> {
+        proc::ancestors(self.parent)
+    }
+
+    /// Its terminal, if that is its stdin and it is in the foreground there.
+    pub fn terminal(&self) -> Option<Terminal> {
+        if self.has_our_terminal { Terminal::foreground() } else { None }
+    }
+
+    /// What tells its terminal from any other, if it has one.
+    pub fn terminal_identity(&self) -> Option<String> {
+        if self.has_our_terminal { terminal::identity() } else { None }
+    }
+
+    /// Whether its stderr is a terminal.
+    pub fn stderr_is_terminal(&self) -> bool {
+        self.has_our_terminal && io::stderr().is_terminal()
+    }
+
+    /// Writes `text` to its stderr.
+    pub fn tell(&self, text: &str) {
+        if self.has_our_terminal {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    /// Who it runs for, as the journal names them.
+    pub fn user_name(&self) -> String {
+        let user_id = process::user_id();
+        let mut names = ["SUDO_USER", "USER", "LOGNAME"].into_iter().filter_map(|variable| self.env.text(variable));
+        match names.find(|name| !name.is_empty()) {
+            Some(name) => format!("{name} (uid {user_id})"),
+            None => format!("uid {user_id}"),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What reading a line needs to know about the machine. `facts` answers for the real one.
+
+use std::path::{Path, PathBuf};
+
+use crate::call::{Arg, Call, Context};
+
+/// The paths that a glob matches.
+#[derive(Default)]
+pub struct Matches {
+    pub paths: Vec<Arg>,
+    /// A measure of the work that it took.
+    pub visited: usize,
+}
+
+/// What a repository has checked out.
+pub enum Checkout {
+    /// The branch with this short name.
+    Branch(String),
+    Detached,
+}
+
+/// The questions that expansions and builtins ask. `None` always means that the answer is not known.
+pub trait World {
+    /// The matches of `pattern` from `dir`. `with_hidden`: a wildcard also matches a leading dot.
+    fn glob(&self, pattern: &[u8], dir: Option<&Path>, with_hidden: bool) -> Option<Matches>;
+    /// What `~user` stands for.
+    fn home_of(&self, user: &str) -> Option<PathBuf>;
+    /// The paths that this call of find prints, if that is all it does.
+    fn printed_by_find(&self, call: &Call) -> Option<Vec<Arg>>;
+    /// `path` with its links resolved, if it exists.
+    fn real_path(&self, path: &Path) -> Option<PathBuf>;
+    /// Whether `path` is a directory, or a link to one.
+    fn is_directory(&self, path: &Path) -> bool;
+    /// Whether `path` is a file that can be run.
+    fn is_program(&self, path: &Path) -> bool;
+    /// What `git rev-parse --show-toplevel` prints in `dir`.
+    fn top_level(&self, dir: &Path) -> Option<PathBuf>;
+    /// What is checked out in the repository that git finds from `context`.
+    fn checkout(&self, context: &Context) -> Option<Checkout>;
+    /// The object that `name` stands for in that repository.
+    fn resolve(&self, context: &Context, name: &str) -> Option<String>;
+}
+
+/// A world about which nothing is known, for the fuzzer and for tests.
+pub struct EmptyWorld;
+
+impl World for EmptyWorld {
+    fn glob(&self, _: &[u8], _: Option<&Path>, _: bool) -> Option<Matches> {
+        None
+    }
+
+    fn home_of(&self, _: &str) -> Option<PathBuf> {
+        None
+    }
+
+    fn printed_by_find(&self, _: &Call) -> Option<Vec<Arg>> {
+        None
+    }
+
+    fn real_path(&self, _: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    fn is_directory(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn is_program(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn top_level(&self, _: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    fn checkout(&self, _: &Context) -> Option<Checkout> {
+        None
+    }
+
+    fn resolve(&self, _: &Context, _: &str) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,67 @@
+//! Lets the judge read what the real tool is about to read, without taking it away from the tool.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::caller::Descriptors;
+use crate::failure::Failure;
+use crate::sys::{probe, process};
+
+/// How long a pipe may stay open and silent.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The descriptors that this process inherited, and that the real tool will inherit in turn.
+#[derive(Default)]
+pub struct Inherited {
+    failure: RefCell<Option<Failure>>,
+}
+
+/// Reads by position, so that the offset which we share with the real tool stays where it is.
+struct Peek {
+    file: File,
+    position: u64,
+}
+
+impl Read for Peek {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read_at(buffer, self.position)?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl Inherited {
+    /// A pipe can be read only once, so it is emptied into a file, which takes its place as descriptor `number`.
+    fn replace_by_file(&self, number: i32, mut pipe: File) -> io::Result<File> {
+        let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
+        let copied = process::drain(&mut pipe, &mut copy, PATIENCE).and_then(|()| copy.rewind());
+        if let Err(error) = copied.and_then(|()| process::replace_inherited(number, &copy)) {
+            // Part of the input is gone for good, so the tool must not run on the rest.
+            self.failure.replace(Some(Failure::unreadable(Path::new("the input"), &error)));
+            return Err(error);
+        }
+        Ok(copy)
+    }
+}
+
+impl Descriptors for Inherited {
+    fn open(&self, number: i32) -> io::Result<Box<dyn Read>> {
+        let mut file = process::inherited(number)?;
+        if file.is_terminal() || self.failure.borrow().is_some() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        if !file.metadata()?.is_file() {
+            file = self.replace_by_file(number, file)?;
+        }
+        let position = file.stream_position()?;
+        Ok(Box::new(Peek { file, position }))
+    }
+
+    fn failure(&self) -> Option<Failure> {
+        self.failure.borrow().clone()
+    }
+}
