@@ -1,5 +1,7 @@
 //! The one path that every entrance takes: judge, ask, snapshot, record.
 
+use std::path::PathBuf;
+
 use crate::approval::pass::{self, Admission, Passed};
 use crate::approval::unconfirmed::{self, Recorded, Unconfirmed};
 use crate::approval::{self, Asker, Consent, hold};
@@ -30,13 +32,12 @@ fn decide(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
     // Every wait for a person, and a snapshot that fails, leads back here: the facts are read again.
     loop {
         let case = Case::judge(caller, subject, obstacle.clone());
-        let refuse = |stop| Decision::Refuse(approval::refuse(&case, stop, asker));
         if let Some(hold) = hold::over(&case) {
-            return refuse(hold.into());
+            return refuse(&case, hold.into(), asker, passed.as_ref());
         }
         match (case.verdict(), &case.failure) {
-            (_, Some(failure)) => return refuse(Stop::Failed(failure.clone())),
-            (Verdict::Deny, _) => return refuse(Stop::Denied),
+            (_, Some(failure)) => return refuse(&case, Stop::Failed(failure.clone()), asker, passed.as_ref()),
+            (Verdict::Deny, _) => return refuse(&case, Stop::Denied, asker, passed.as_ref()),
             (Verdict::Allow, _) if case.losses().is_empty() => return Decision::Run,
             (Verdict::Allow | Verdict::Ask, _) => {}
         }
@@ -61,7 +62,7 @@ fn decide(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
                         continue;
                     }
                     Ok(new) => consent = Some(new),
-                    Err(stop) => return refuse(stop),
+                    Err(stop) => return refuse(&case, stop, asker, passed.as_ref()),
                 }
             }
         }
@@ -83,9 +84,19 @@ fn decide(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
             .and_then(|decision| call.map_or(Ok(()), |call| unconfirmed::confirm(caller, call)).map(|()| decision))
         {
             Ok(decision) => decision,
-            Err(failure) => refuse(Stop::Failed(failure)),
+            Err(failure) => refuse(&case, Stop::Failed(failure), asker, passed.as_ref()),
         };
     }
+}
+
+/// Refuses `case`. If a hook had let its line through, that line no longer counts as run.
+fn refuse(case: &Case, stop: Stop, asker: &Asker, passed: Option<&Passed>) -> Decision {
+    let mut hook_calls = pass::hook_calls_behind(case);
+    hook_calls.extend(passed.and_then(|pass| pass.admission.call.clone()));
+    for name in hook_calls {
+        unconfirmed::forget(case.caller, &name);
+    }
+    Decision::Refuse(approval::refuse(case, stop, asker))
 }
 
 /// Lets a call run that the hook, or a shim further out, has already kept and recorded.
@@ -126,7 +137,16 @@ fn snapshot(case: &Case, consent: Option<&Consent>, asker: &Asker) -> Result<Opt
 /// Whether all that is lost was made by the script or the build tool that calls the shim.
 fn is_made_by_caller(case: &Case) -> bool {
     let Some(started) = Ancestry::find(case.caller).script_started.map(files::nanoseconds) else { return false };
-    case.losses().iter().all(|loss| loss.repos.is_empty() && loss.essential().all(|file| file.identity.born >= started))
+    // A rewritten file looks new, but a directory that goes with it shows its age.
+    let is_older_directory = |path: &PathBuf| match path.symlink_metadata() {
+        Ok(found) => found.is_dir() && found.created().map_or(0, files::nanoseconds) < started,
+        Err(_) => false,
+    };
+    case.losses().iter().all(|loss| {
+        loss.repos.is_empty()
+            && loss.essential().all(|file| file.identity.born >= started)
+            && !loss.around.iter().any(is_older_directory)
+    })
 }
 
 fn is_question_for_agent(consent: Option<&Consent>, asker: &Asker) -> bool {
@@ -159,8 +179,8 @@ fn record(case: &Case, consent: Option<&Consent>, kept: Option<Kept>, asker: &As
         } else {
             Recorded::Allowed(journal::append(case.caller, &Record { verdict: Outcome::Allowed, ..ran })?)
         };
-        let (subject, snapshot) = (case.subject.digest(), admission.snapshot.clone());
-        admission.call = Some(Unconfirmed { subject, key: case.key(), snapshot, recorded }.save(case.caller, session)?);
+        let call = Unconfirmed { key: case.key(), snapshot: admission.snapshot.clone(), recorded };
+        admission.call = Some(call.save(case.caller, session, case.subject)?);
     } else {
         journal::append(case.caller, &ran)?;
     }

@@ -71,7 +71,7 @@ pub fn over(case: &Case) -> Option<Hold> {
 /// Ends the holds that a person was shown.
 pub fn release(caller: &Caller, shown: &[(PathBuf, Hold)]) -> Result<()> {
     caller.state.files(FOLDER)?;
-    caller.state.remove_starting(REFUSALS, "");
+    caller.state.empty(REFUSALS);
     shown.iter().try_for_each(|(path, _)| fs::remove_file(path)).map_err(Failure::state)
 }
 

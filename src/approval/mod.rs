@@ -164,9 +164,7 @@ pub fn refuse(case: &Case, stop: Stop, asker: &Asker) -> String {
     if is_judged {
         protect::add(case);
     }
-    if matches!(asker, Asker::Shim) {
-        unconfirmed::forget(case.caller, &case.key());
-    }
+
     let outcome = if matches!(stop, Stop::Denied) { Outcome::Denied } else { Outcome::Refused };
     let id = request.map(|request| request.id);
     let _ = journal::append(
@@ -201,6 +199,7 @@ pub fn sweep(caller: &Caller) -> Result<(), Failure> {
         (protected::FOLDER, protected::LASTS),
         // A person may take long over the agent's prompt, and the command may run for long.
         (pass::FOLDER, Span::days(1)),
+        (unconfirmed::FOLDER, Span::days(1)),
     ];
     for (folder, span) in folders {
         caller

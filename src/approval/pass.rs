@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +41,16 @@ enum Words {
     Exactly(String),
     /// With holes, where the line could not be followed.
     Like(Vec<Bytes>),
+}
+
+impl Words {
+    /// The end of a pass's name, by which a shim skips the passes of other commands without reading them.
+    fn suffix(&self) -> String {
+        match self {
+            Self::Exactly(digest) => format!("-{digest}"),
+            Self::Like(_) => "-like".into(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,17 +176,28 @@ pub fn leave(case: &Case, admission: &Admission, asker: &Asker) {
             kept: (!is_stale && (is_exact || part.losses().next().is_some()))
                 .then(|| lost_content(std::slice::from_ref(part))),
         };
-        let _ = case
-            .caller
-            .state
-            .folder(FOLDER)
-            .and_then(|folder| state::save(&folder.join(format!("{name}{index}")), &pass));
+        let name = format!("{name}{index}{}", pass.words.suffix());
+        let _ = case.caller.state.folder(FOLDER).and_then(|folder| state::save(&folder.join(name), &pass));
     }
 }
 
 /// The agent or subagent `session` has moved on, so whatever its user answered has been acted on.
+///
+/// A pass first only runs out, so that a shim that is still to come can tell which of the hook's calls it refuses.
 pub fn void(caller: &Caller, session: &str) {
-    caller.state.remove_starting(FOLDER, &prefix(session));
+    let prefix = prefix(session);
+    for path in caller.state.files(FOLDER).unwrap_or_default() {
+        if !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            continue;
+        }
+        let pass = state::load::<Pass>(&path);
+        if fs::remove_file(&path).is_ok()
+            && let Some(pass) = pass
+            && !pass.until.is_past()
+        {
+            let _ = state::save(&path, &Pass { until: Time(UNIX_EPOCH), ..pass });
+        }
+    }
 }
 
 impl Holder {
@@ -199,7 +222,8 @@ impl Holder {
 }
 
 impl Pass {
-    fn covers(&self, call: &Call, case: &Case) -> bool {
+    /// Whether it was left for `call`, whatever has changed since.
+    fn is_for(&self, call: &Call, case: &Case) -> bool {
         let same_words = match &self.words {
             Words::Exactly(wanted) => *wanted == digest(&call.words()),
             Words::Like(words) => {
@@ -207,22 +231,49 @@ impl Pass {
             }
         };
         same_words
-            && !self.until.is_past()
             && self.dir.as_ref().is_none_or(|dir| dir.path() == case.dir())
-            && self
-                .population
-                .as_ref()
-                .is_none_or(|shown| case.parts.first().is_some_and(|part| *shown == population(part)))
-            && (!self.admission.expects_undo || case.obstacle.is_none())
             && self.holder.find(case.caller).is_some()
     }
+
+    /// Whether what was shown when it was left is still true of `case`.
+    fn still_counts(&self, case: &Case) -> bool {
+        let has_same_files = match &self.population {
+            Some(shown) => case.parts.first().is_some_and(|part| *shown == population(part)),
+            None => true,
+        };
+        has_same_files && !self.until.is_past() && (!self.admission.expects_undo || case.obstacle.is_none())
+    }
+}
+
+/// The passes that were left for a shim's call, each with its path.
+fn left_for(case: &Case) -> Vec<(PathBuf, Pass)> {
+    let Subject::Call { call, .. } = case.subject else { return Vec::new() };
+    let paths = case.caller.state.files(FOLDER).unwrap_or_default();
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let suffixes = [Words::Exactly(digest(&call.words())).suffix(), Words::Like(Vec::new()).suffix()];
+    let mut passes = Vec::new();
+    for path in paths {
+        if suffixes.iter().any(|suffix| path.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes()))
+            && let Some(pass) = state::load::<Pass>(&path)
+            && pass.is_for(call, case)
+        {
+            passes.push((path, pass));
+        }
+    }
+    passes
+}
+
+/// The names of the hook's calls whose line has led to this call of a shim.
+pub fn hook_calls_behind(case: &Case) -> Vec<String> {
+    left_for(case).into_iter().filter_map(|(_, pass)| pass.admission.call).collect()
 }
 
 /// Uses up the pass for a shim's call, if there is one. It takes one with a yes only if it needs that.
 pub fn take(case: &Case) -> Option<Passed> {
-    let Subject::Call { call, .. } = case.subject else { return None };
-    let mut passes: Vec<_> =
-        case.caller.state.load_all::<Pass>(FOLDER).ok()?.filter(|(_, pass)| pass.covers(call, case)).collect();
+    let mut passes = left_for(case);
+    passes.retain(|(_, pass)| pass.still_counts(case));
     passes.sort_by_key(|(_, pass)| (pass.admission.authority == Authority::Rule) == (case.verdict() == Verdict::Ask));
     let (path, mut pass) = passes.into_iter().find(|(path, _)| fs::remove_file(path).is_ok())?;
     // A loop, xargs or find makes many calls of one that was shown. They pass while this run of the line lasts.

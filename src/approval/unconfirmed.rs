@@ -1,7 +1,7 @@
 //! What a hook has let through or put to a person, until it is known to have run.
 //!
 //! A hook is not told what becomes of its answer: the agent may deny the command itself, and its user may say no. The
-//! news comes later, when a shim takes a pass that the hook left, or the agent calls the hook after the command.
+//! news comes later, when a shim takes a pass that the hook left, or the agent calls the hook again.
 
 use std::fs;
 use std::path::PathBuf;
@@ -15,8 +15,10 @@ use crate::journal::{self, Event, Outcome, Record};
 use crate::judge::case::Subject;
 use crate::state;
 use crate::text::units::Time;
-use crate::undo::manifest::Manifest;
-use crate::undo::store;
+use crate::undo::outcome;
+
+/// The folder of the calls. Each is found by its name, so their number costs nothing.
+pub const FOLDER: &str = "hook-calls";
 
 /// What the journal says so far.
 #[derive(Serialize, Deserialize)]
@@ -27,34 +29,54 @@ pub enum Recorded {
     Agreed(Box<Record>),
     /// That it was allowed, at this place.
     Allowed(journal::Place),
+    /// That it ran. The agent has yet to report its end.
+    Ran,
 }
 
-/// The last call of one agent or subagent.
+/// One call of an agent or subagent.
 #[derive(Serialize, Deserialize)]
 pub struct Unconfirmed {
-    /// The digest of what the hook was asked about.
-    pub subject: String,
     /// The key of its request, and of the files that it protects.
     pub key: String,
     pub snapshot: Option<String>,
     pub recorded: Recorded,
 }
 
-/// It lies among the session's passes, and is voided with them.
-fn name(session: &str) -> String {
-    pass::prefix(session) + "call"
+/// The snapshot of a session's latest call.
+#[derive(Serialize, Deserialize)]
+struct Latest {
+    snapshot: String,
 }
 
-fn find(caller: &Caller, name: &str) -> Option<(PathBuf, Unconfirmed)> {
-    let mut paths = caller.state.existing().map(|dir| dir.join(pass::FOLDER).join(name));
+fn name(session: &str, subject: &Subject) -> String {
+    pass::prefix(session) + &subject.digest()
+}
+
+fn name_of_latest(session: &str) -> String {
+    pass::prefix(session) + "latest"
+}
+
+fn find<T: serde::de::DeserializeOwned>(caller: &Caller, name: &str) -> Option<(PathBuf, T)> {
+    let mut paths = caller.state.existing().map(|dir| dir.join(FOLDER).join(name));
     paths.find_map(|path| Some((path.clone(), state::load(&path)?)))
 }
 
+/// Removes the file `name` and returns what it held. Of several processes that try, only one gets it.
+///
+/// A shim in a sandbox can read the file but not remove it, and so leaves the rest to the hook.
+fn claim<T: serde::de::DeserializeOwned>(caller: &Caller, name: &str) -> Option<(PathBuf, T)> {
+    find(caller, name).filter(|(path, _)| fs::remove_file(path).is_ok())
+}
+
 impl Unconfirmed {
-    /// Files it for `session`, and returns its name.
-    pub fn save(&self, caller: &Caller, session: &str) -> Result<String> {
-        let name = name(session);
-        state::save(&caller.state.folder(pass::FOLDER)?.join(&name), self)?;
+    /// Files it as the call of `session` about `subject`, and returns its name.
+    pub fn save(&self, caller: &Caller, session: &str, subject: &Subject) -> Result<String> {
+        let folder = caller.state.folder(FOLDER)?;
+        let name = name(session, subject);
+        state::save(&folder.join(&name), self)?;
+        if let Some(snapshot) = self.snapshot.clone() {
+            state::save(&folder.join(name_of_latest(session)), &Latest { snapshot })?;
+        }
         Ok(name)
     }
 
@@ -67,50 +89,62 @@ impl Unconfirmed {
         self.recorded = Recorded::Agreed(ran.clone());
         Ok(())
     }
+
+    /// Has the journal say that it ran, unless it says so already.
+    fn record_as_ran(&mut self, caller: &Caller) -> Result<()> {
+        self.agree(caller)?;
+        match std::mem::replace(&mut self.recorded, Recorded::Ran) {
+            Recorded::Asked(ran) | Recorded::Agreed(ran) => {
+                journal::append(caller, &Record { time: Time::now(), ..*ran }).map(drop)
+            }
+            Recorded::Allowed(place) => journal::mark_as_ran(caller, &place),
+            Recorded::Ran => Ok(()),
+        }
+    }
 }
 
 /// The line of the call `name` has started, so any question about it got a yes.
 pub fn note_started(caller: &Caller, name: &str) -> Result<()> {
-    let Some((path, mut call)) = find(caller, name) else { return Ok(()) };
+    let Some((path, mut call)) = find::<Unconfirmed>(caller, name) else { return Ok(()) };
     call.agree(caller)?;
     state::save(&path, &call)
 }
 
-/// Records that the call `name` runs. Only the first to report that does anything.
+/// Records that a shim runs a part of the call `name`.
 pub fn confirm(caller: &Caller, name: &str) -> Result<()> {
-    let Some((path, mut call)) = find(caller, name) else { return Ok(()) };
-    // A shim in a sandbox can read this file but not remove it, and then leaves the rest to the hook.
-    if fs::remove_file(path).is_err() {
-        return Ok(());
+    let Some((path, mut call)) = claim::<Unconfirmed>(caller, name) else { return Ok(()) };
+    if let Some(snapshot) = &call.snapshot {
+        outcome::note_started(caller, snapshot);
     }
-    call.agree(caller)?;
-    if let Some(stored) = call.snapshot.as_deref().and_then(|id| store::get(caller, id))
-        && stored.read().is_ok_and(|manifest| manifest.unconfirmed)
-    {
-        // Without this, `undo` still finds out from the files.
-        let _ = stored.update(caller, |manifest| Manifest { unconfirmed: false, ..manifest });
-    }
-    match call.recorded {
-        Recorded::Asked(ran) | Recorded::Agreed(ran) => {
-            journal::append(caller, &Record { time: Time::now(), ..*ran }).map(drop)
-        }
-        Recorded::Allowed(place) => journal::mark_as_ran(caller, &place),
-    }
+    call.record_as_ran(caller)?;
+    state::save(&path, &call)
 }
 
 /// The agent says that it has run `subject` for `session`.
 pub fn note_finished(caller: &Caller, session: &str, subject: &Subject) -> Result<()> {
-    let name = name(session);
-    match find(caller, &name) {
-        Some((_, call)) if call.subject == subject.digest() => confirm(caller, &name),
-        _ => Ok(()),
+    let Some((_, mut call)) = claim::<Unconfirmed>(caller, &name(session, subject)) else { return Ok(()) };
+    if let Some(snapshot) = &call.snapshot {
+        outcome::note_finished(caller, snapshot);
+    }
+    call.record_as_ran(caller)
+}
+
+/// `session` goes on to `subject`. Any later report of that is about this call, and not about an earlier one like it.
+pub fn note_next_call(caller: &Caller, session: &str, subject: Option<&Subject>) {
+    if let Some((_, Latest { snapshot })) = claim(caller, &name_of_latest(session)) {
+        outcome::note_passed_over(caller, &snapshot);
+    }
+    if let Some(subject) = subject {
+        claim::<Unconfirmed>(caller, &name(session, subject));
     }
 }
 
-/// A shim has refused the call with this key, so it has not run, whatever the agent says afterwards.
-pub fn forget(caller: &Caller, key: &str) {
-    let Ok(calls) = caller.state.load_all::<Unconfirmed>(pass::FOLDER) else { return };
-    for (path, _) in calls.filter(|(_, call)| call.key == key) {
+/// A shim has refused a part of the call `name`, so the agent's report of it is no sign that it ran.
+pub fn forget(caller: &Caller, name: &str) {
+    let is_known_to_run = |call: &Unconfirmed| matches!(call.recorded, Recorded::Ran);
+    if let Some((path, call)) = find(caller, name)
+        && !is_known_to_run(&call)
+    {
         let _ = fs::remove_file(path);
     }
 }

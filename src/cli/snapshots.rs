@@ -66,6 +66,12 @@ pub fn undo(caller: &Caller, id: Option<&str>, since: Option<Time>) -> Outcome {
         let command = escape(&shorten(command, 100));
         println!("Left out, since it is not known to have run: {command}\n  If it did: askfirst undo {id}");
     }
+    if let Some(newest) = choice.own_work.first() {
+        let snapshots = count(choice.own_work.len(), "snapshot");
+        println!(
+            "Left out: {snapshots} of files that a script wrote and removed.\n  The newest: askfirst undo {newest}"
+        );
+    }
     if choice.manifests.is_empty() {
         let place = escape_path(&workspace);
         return Err(

@@ -120,12 +120,10 @@ impl State {
         Ok(files)
     }
 
-    /// Removes the files in `folder` whose names start with `prefix`, as far as it can.
-    pub fn remove_starting(&self, folder: &str, prefix: &str) {
+    /// Removes the files in `folder`, as far as it can.
+    pub fn empty(&self, folder: &str) {
         for path in self.files(folder).unwrap_or_default() {
-            if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
-                let _ = fs::remove_file(path);
-            }
+            let _ = fs::remove_file(path);
         }
     }
 

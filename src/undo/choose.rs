@@ -8,7 +8,7 @@ use super::manifest::{Entry, Kind, Manifest, RepoState};
 use super::store::{self, Flaw, Stored};
 use super::unfinished::Unfinished;
 use crate::caller::Caller;
-use crate::facts::files::File;
+use crate::facts::files::{self, File};
 use crate::facts::git::Repo;
 use crate::failure::Failure;
 use crate::text::units::Time;
@@ -33,6 +33,8 @@ pub struct Choice {
     pub paths: Vec<PathBuf>,
     /// Newer snapshots that are left out, because their commands are not known to have run.
     pub unconfirmed: Vec<Manifest>,
+    /// The ids of newer snapshots that are left out, because a script wrote their files itself.
+    pub own_work: Vec<String>,
 }
 
 fn read(stored: &Stored) -> Result<Manifest, Error> {
@@ -44,7 +46,11 @@ pub fn newest(caller: &Caller, workspace: &Path) -> Result<Choice, Error> {
     let mut choice = Choice::default();
     for stored in store::all(caller)? {
         let manifest = read(&stored)?;
-        if !manifest.is_about(workspace) || manifest.own_work {
+        if !manifest.is_about(workspace) {
+            continue;
+        }
+        if manifest.own_work {
+            choice.own_work.push(manifest.id);
             continue;
         }
         if !has_run(caller, &manifest)? {
@@ -58,7 +64,7 @@ pub fn newest(caller: &Caller, workspace: &Path) -> Result<Choice, Error> {
                 }
                 choice.paths = unfinished.paths.iter().map(|path| path.path().into()).collect();
             }
-            _ => choice.manifests.push(manifest),
+            _ => choice.manifests.push(without_spared(manifest)?),
         }
         break;
     }
@@ -82,9 +88,21 @@ pub fn since(caller: &Caller, workspace: &Path, time: Time) -> Result<Choice, Er
             continue;
         }
         lost_later.extend(unsaved().map(PathBuf::from));
-        choice.manifests.push(manifest);
+        choice.manifests.push(without_spared(manifest)?);
     }
     Ok(choice)
+}
+
+/// Takes out the files that the line left alone, where something is still there: any change to them is later work.
+fn without_spared(mut manifest: Manifest) -> Result<Manifest, Failure> {
+    let mut still_there = HashSet::new();
+    for path in &manifest.spared {
+        if files::metadata(path.path())?.is_some() {
+            still_there.insert(path.path());
+        }
+    }
+    manifest.entries.retain(|entry| !still_there.contains(entry.path.path()));
+    Ok(manifest)
 }
 
 /// Whether the command ran. If nobody has told us, it did only if all that it would have lost is gone, and no later
@@ -92,6 +110,9 @@ pub fn since(caller: &Caller, workspace: &Path, time: Time) -> Result<Choice, Er
 fn has_run(caller: &Caller, manifest: &Manifest) -> Result<bool, Failure> {
     if !manifest.unconfirmed {
         return Ok(true);
+    }
+    if manifest.lost_nothing {
+        return Ok(false);
     }
     let (mut disk, mut has_evidence) = (Disk::default(), false);
     let mut changed = Vec::new();

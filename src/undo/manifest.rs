@@ -44,6 +44,12 @@ pub struct Manifest {
     /// A hook took it, and the command is not known to have run.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unconfirmed: bool,
+    /// All that it holds was still in place when the agent went on.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub lost_nothing: bool,
+    /// The paths of the entries that were unchanged when the line ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<Bytes>,
     /// A script or a build tool removed files that it had made itself.
     #[serde(default, skip_serializing_if = "is_false")]
     pub own_work: bool,

@@ -4,6 +4,7 @@ mod capture;
 pub mod choose;
 pub mod compare;
 pub mod manifest;
+pub mod outcome;
 pub mod plan;
 mod progress;
 mod repo;

@@ -73,6 +73,8 @@ pub fn take(caller: &Caller, losses: &[&Loss], origin: Origin, limits: &Limits) 
         entries,
         repos,
         unconfirmed: origin.unconfirmed,
+        lost_nothing: false,
+        spared: Vec::new(),
         own_work: origin.own_work,
     };
     let added = writer.added();

@@ -97,12 +97,86 @@ fn a_yes_becomes_known_from_the_shim_or_from_the_hook_after_the_command() {
 
 #[test]
 fn what_the_shim_refuses_has_not_run_whatever_the_agent_reports() {
+    for line in ["rm -rf data", "rm -rf data && echo ok", "rm -rf data 2>&1 | tail"] {
+        let world = World::new("");
+        assert_eq!(world.before(line), "ask");
+        world.write("data/late.csv", "new");
+        world.shell(line);
+        world.after(line);
+        assert!(world.has("data/a.csv") && world.json_lines("journal --verdict ran").is_empty(), "{line}");
+        assert!(!world.json_lines("pending").is_empty(), "{line}");
+    }
+}
+
+#[test]
+fn undo_leaves_alone_what_a_skipped_part_of_a_line_would_have_lost() {
+    for (line, file) in [
+        ("test -f notes.txt || echo default >notes.txt", "notes.txt"),
+        ("false && rm notes.txt", "notes.txt"),
+        ("rm data/a.csv; false && rm notes.txt", "notes.txt"),
+        ("false && git reset --hard", "src/lib.rs"),
+    ] {
+        let world = World::new("");
+        world.before(line);
+        world.shell(line);
+        world.after(line);
+        world.write(file, "good");
+        world.shell("askfirst undo --since 1h");
+        assert!(world.read(file) == "good" && world.has("data/a.csv"), "{line}");
+    }
+}
+
+#[test]
+fn taking_the_safer_route_after_a_no_does_not_make_the_command_count_as_run() {
     let world = World::new("");
-    assert_eq!(world.before("rm -rf data"), "ask");
-    world.write("data/late.csv", "new");
+    world.runs("rm notes.txt");
+    assert_eq!([world.before("rm -rf data"), world.before("mv data data.old")], ["ask", ""]);
+    world.prepare("mv data data.old");
+    world.runs("askfirst undo");
+    assert!(world.has("notes.txt") && !world.has("data"));
+}
+
+#[test]
+fn a_report_counts_although_another_call_came_between() {
+    let world = World::new("");
+    assert_eq!([world.before("/bin/rm -rf data"), world.before("ls")], ["ask", ""]);
+    world.runs("/bin/rm -rf data");
+    world.after("/bin/rm -rf data");
+    assert!(world.stopped().is_empty());
+    world.runs("askfirst undo");
+    assert!(world.has("data/a.csv"));
+}
+
+#[test]
+fn a_line_whose_pass_was_voided_is_refused_and_has_not_run() {
+    let world = World::new("");
+    assert_eq!([world.before("rm -rf data"), world.before("ls")], ["ask", ""]);
     world.refuses("rm -rf data");
     world.after("rm -rf data");
-    assert!(world.json_lines("journal --verdict ran").is_empty() && world.json_lines("pending").len() == 1);
+    assert!(world.json_lines("journal --verdict ran").is_empty());
+}
+
+#[test]
+fn a_report_is_not_taken_for_an_earlier_call_with_the_same_words() {
+    let world = World::new("");
+    assert_eq!(world.before("rm -rf data"), "ask");
+    world.prepare("mv data data.old");
+    assert_eq!(world.before("rm -rf data"), "");
+    world.after("rm -rf data");
+    assert_eq!(world.stopped(), ["rm -rf data"]);
+}
+
+#[test]
+fn what_a_script_only_rewrote_can_be_found_again() {
+    let world = World::new(
+        "echo 'sed -i s/x/y/ data/*; rm -rf data' >tree; echo 'sed -i s/x/y/ notes.txt; rm notes.txt' >file",
+    );
+    world.runs("sleep 0.05; sh tree; askfirst undo");
+    assert!(world.has("data/a.csv"));
+    let said = world.runs("sh file; askfirst undo");
+    let advice = said.lines().find_map(|line| line.strip_prefix("  The newest: ")).unwrap();
+    world.runs(advice);
+    assert!(world.has("notes.txt"));
 }
 
 #[test]
