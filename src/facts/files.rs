@@ -14,6 +14,7 @@ const OPEN_DIRECTORIES: usize = 32;
 
 /// The same file under any name. The time of birth tells it from a later file that reuses the inode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(test, derive(Default))]
 pub struct Identity {
     pub device: u64,
     pub inode: u64,
@@ -23,6 +24,7 @@ pub struct Identity {
 
 /// A regular file or a symbolic link.
 #[derive(Debug, Clone)]
+#[cfg_attr(test, derive(Default))]
 pub struct File {
     pub path: PathBuf,
     pub identity: Identity,
