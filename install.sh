@@ -42,9 +42,7 @@ target=${CARGO_TARGET_DIR:-target}
 build() { cargo rustc --locked --release --target-dir "$target" --bin askfirst -- "$@"; }
 if [ "$(uname -s)" = Linux ]; then
     # A shim starts on every git and rm, and loading libraries would cost more than judging does.
-    set -- -C target-feature=+crt-static -C relocation-model=static
-    # Not every linker takes the script that keeps the start-up code together.
-    build "$@" -C "link-arg=-T$PWD/src/sys/startup.ld" || build "$@"
+    build -C target-feature=+crt-static -C relocation-model=static
 else
     build
 fi
