@@ -36,8 +36,10 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
         .filter(|_| !args.has("--detach"))
         .map(|name| Save::Branch { name: name.clone(), is_new: created.is_some() });
     let mut changes = Vec::from_iter(branch.map(Change::Save));
+    // `switch --orphan` removes every tracked file, where `checkout --orphan` keeps them.
+    let empties = !is_checkout && args.value("--orphan").is_some();
     // `switch` from where we stand leaves the files alone, even with force.
-    if args.has_any("--force --discard-changes") && (start.is_some() || is_checkout) {
+    if args.has_any("--force --discard-changes") && (start.is_some() || is_checkout || empties) {
         changes.push(Change::Discard(discard(args, Layers::Both, Some(target.clone()))));
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(Change::Bring(target.clone()));
