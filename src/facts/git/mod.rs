@@ -270,7 +270,11 @@ pub fn expansion(caller: &Caller, at: &At, name: &str) -> Result<Option<String>>
     let value =
         |key: &str| config.iter().rfind(|setting| setting.0.eq_ignore_ascii_case(key)).map(|setting| setting.1.clone());
     let (simple, in_section) = (format!("alias.{name}"), format!("alias.{name}.command"));
-    let alias = config.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(&simple) || *key == in_section);
+    // git 2.56 takes an empty subsection for none.
+    let in_empty_section = format!("alias..{name}");
+    let alias = config.iter().rfind(|(key, _)| {
+        key.eq_ignore_ascii_case(&simple) || key.eq_ignore_ascii_case(&in_empty_section) || *key == in_section
+    });
     let alias = alias.map(|(_, text)| text.replace("${?}", "\0"));
     if alias.is_none() && value("help.autocorrect").is_none_or(|mode| listed("0 false off no show never", mode)) {
         return Ok(None);
