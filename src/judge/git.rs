@@ -9,6 +9,7 @@ use crate::caller::Caller;
 use crate::facts::files::File;
 use crate::facts::git::discard::Discarded;
 use crate::facts::git::refs::{Dropped, Tip};
+use crate::facts::git::status::{ASSUMED, SKIPPED};
 use crate::facts::git::{self, Repo};
 use crate::facts::survey::Target;
 use crate::failure::Result;
@@ -46,6 +47,7 @@ fn is_destructive(change: &Change) -> bool {
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
         Change::Bring(_)
         | Change::Overlook(_)
+        | Change::RemoveSkipped(_)
         | Change::Remove(_)
         | Change::BringUnder { .. }
         | Change::Sparse(..)
@@ -128,7 +130,10 @@ impl Scene<'_> {
             }
             Change::Remove(paths) => self.guard_tracked(repo, paths),
             Change::Overlook(paths) if !repo.is_bare() => {
-                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths)?)
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths, ASSUMED)?)
+            }
+            Change::RemoveSkipped(paths) if !repo.is_bare() => {
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths, SKIPPED)?)
             }
             Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
             Change::MoveHead { to, branch } if self.has_loss() => self.keep_head(repo, to, branch.as_ref()),
@@ -169,7 +174,7 @@ impl Scene<'_> {
             Change::Merge(names) if !repo.is_bare() => {
                 // A merge that fails tidies up by a stash and a hard reset.
                 self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[], Covers::Tracked)?)?;
-                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[])?)?;
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[], ASSUMED)?)?;
                 self.merge(repo, names)
             }
             Change::Save(Save::Files { into: Store::Stash, reach, paths }) if !repo.is_bare() => {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::filters::Filter;
-use super::status::{Indexed, Listing};
+use super::status::{ASSUMED, Indexed, Listing, SKIPPED};
 use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::disposable;
@@ -115,7 +115,11 @@ impl Repo {
             differences = self.against_index(&tree, &discard.paths)?;
             source_tree = Some(tree);
         }
-        let (mut entries, hidden) = self.status_and_hidden(&discard.paths)?;
+        let mut hidden_tags = ASSUMED.to_vec();
+        if discard.reaches_skipped && !discard.paths.is_empty() {
+            hidden_tags.extend(SKIPPED);
+        }
+        let (mut entries, hidden) = self.status_and_hidden(&discard.paths, &hidden_tags)?;
         if discard.source.as_ref().is_some_and(|source| source.is("HEAD")) {
             let letter = |staged, edited| if edited == b'A' { b'A' } else { staged };
             differences =
@@ -285,9 +289,10 @@ impl Repo {
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })
     }
 
-    /// The edits that git does not see, because the files are assumed unchanged.
-    pub fn overlooked(&self, pathspecs: &[Arg]) -> Result<Discarded> {
-        let hidden = self.index(pathspecs)?.into_iter().filter(|entry| entry.tag == b'h').map(|entry| entry.path);
+    /// The edits that git does not see, because the files have one of `tags` in the index.
+    pub fn overlooked(&self, pathspecs: &[Arg], tags: &[u8]) -> Result<Discarded> {
+        let hidden =
+            self.index(pathspecs)?.into_iter().filter(|entry| tags.contains(&entry.tag)).map(|entry| entry.path);
         Ok(Discarded { files: self.unsaved(File::each_at(hidden)?, &|_| true)?, ..Discarded::default() })
     }
 

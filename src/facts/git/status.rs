@@ -64,6 +64,11 @@ pub struct Indexed {
     pub tag: u8,
 }
 
+/// The tag of an entry that is assumed unchanged.
+pub const ASSUMED: &[u8] = b"h";
+/// The tags of an entry that is marked skip-worktree.
+pub const SKIPPED: &[u8] = b"Ss";
+
 const LIST_INDEX: [&str; 5] = ["ls-files", "-z", "--stage", "-v", "--full-name"];
 
 impl Repo {
@@ -180,8 +185,8 @@ impl Repo {
         Ok(self.indexed(&self.on_paths(LIST_INDEX, paths)?.stdout()?, |_| true))
     }
 
-    /// The status, and the files whose edits it hides because they are assumed unchanged. Both probes run at once.
-    pub fn status_and_hidden(&self, pathspecs: &[Arg]) -> Result<(Vec<Entry>, Vec<Indexed>)> {
+    /// The status, and the files with one of `tags`, whose edits it hides. Both probes run at once.
+    pub fn status_and_hidden(&self, pathspecs: &[Arg], tags: &[u8]) -> Result<(Vec<Entry>, Vec<Indexed>)> {
         let listing = self.with_pathspecs(LIST_INDEX, pathspecs)?;
         let _children = crate::sys::signals::Scoped::keep_children();
         let (status, listed) = std::thread::scope(|scope| {
@@ -189,7 +194,7 @@ impl Repo {
             (self.status(pathspecs, Listing::Tracked), listed.join())
         });
         let listed = listed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok((status?, self.indexed(&listed.unwrap_or_default(), |record| record[0] == b'h')))
+        Ok((status?, self.indexed(&listed.unwrap_or_default(), |record| tags.contains(&record[0]))))
     }
 
     /// The ignored ones among `paths`. `None` if git will not say, as for a path in a submodule.

@@ -49,6 +49,8 @@ pub enum Change {
     Remove(Vec<Arg>),
     /// Overwrites or removes the files at these paths that git takes for unedited.
     Overlook(Vec<Arg>),
+    /// Removes the files at these paths that are marked skip-worktree, which git does not check for edits.
+    RemoveSkipped(Vec<Arg>),
     MoveRefs(Vec<RefMove>),
     /// HEAD goes to `to`, perhaps on a `branch` that is made for it. It loses nothing, but an undo must reverse it.
     MoveHead {
@@ -106,6 +108,8 @@ pub struct Discard {
     pub overlay: bool,
     /// git does nothing if one of the paths matches no file that it knows.
     pub needs_every_path: bool,
+    /// Files that are marked skip-worktree are written too.
+    pub reaches_skipped: bool,
     /// `None`: as `submodule.recurse` says.
     pub submodules: Option<bool>,
     /// A step in resolving a conflict, which needs one of these names in the git directory.

@@ -166,7 +166,13 @@ pub fn prefixed(prefix: &str, name: &Arg) -> Arg {
 }
 
 pub fn discard(args: &Args, layers: Layers, source: Option<Arg>) -> Discard {
-    Discard { layers, source, submodules: args.switch("--recurse-submodules"), ..Discard::default() }
+    Discard {
+        layers,
+        source,
+        reaches_skipped: args.has("--ignore-skip-worktree-bits"),
+        submodules: args.switch("--recurse-submodules"),
+        ..Discard::default()
+    }
 }
 
 fn config(command: &Command) -> Changes {

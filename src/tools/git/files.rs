@@ -123,12 +123,22 @@ pub fn remove(command: &Command) -> Changes {
     let paths = command.paths(&args.operands);
     // Without force git keeps the edits that it sees, but not the staged version of a file that is gone.
     let unstage = Change::Discard(Discard { paths: paths.clone(), ..discard(args, Layers::Index, Some(head())) });
-    Some(match (args.has("--cached"), args.has("--force")) {
-        _ if paths.is_empty() || args.has("--dry-run") => return None,
-        (true, _) => vec![unstage],
-        (false, false) => vec![unstage, Change::Overlook(paths.clone()), Change::Remove(paths)],
-        (false, true) => vec![Change::Overwrite { paths: paths.clone(), from: Vec::new() }, Change::Remove(paths)],
-    })
+    if paths.is_empty() || args.has("--dry-run") {
+        return None;
+    }
+    if args.has("--cached") {
+        return Some(vec![unstage]);
+    }
+    let mut changes = if args.has("--force") {
+        vec![Change::Overwrite { paths: paths.clone(), from: Vec::new() }]
+    } else {
+        vec![unstage, Change::Overlook(paths.clone())]
+    };
+    if args.has("--sparse") {
+        changes.push(Change::RemoveSkipped(paths.clone()));
+    }
+    changes.push(Change::Remove(paths));
+    Some(changes)
 }
 
 pub fn rename(command: &Command) -> Changes {

@@ -42,7 +42,8 @@ pub const ADD: &str = "-n|--dry-run -v|--verbose -i|--interactive -p|--patch -e|
     -N|--intent-to-add -A|--all --refresh --chmod=";
 pub const READ_TREE: &str = "--index-output= --empty -m --trivial --aggressive --reset --prefix= -u \
     --exclude-per-directory= -i -n|--dry-run --recurse-submodules=?";
-pub const CHECKOUT_INDEX: &str = "-a|--all -f|--force -n|--no-create -u|--index -z --stdin --temp --prefix= --stage=";
+pub const CHECKOUT_INDEX: &str = "-a|--all -f|--force -n|--no-create -u|--index -z --stdin --temp --prefix= --stage= \
+    --ignore-skip-worktree-bits";
 pub const STASH: &str = "-k|--keep-index -S|--staged -p|--patch -u|--include-untracked -a|--all -m|--message= --index";
 pub const BRANCH: &str = "-v|--verbose -t|--track=? -u|--set-upstream-to= --unset-upstream --color=? -r|--remotes \
     --contains= --no-contains= --abbrev=? -a|--all -d|--delete -D -m|--move -M -c|--copy -C -l|--list --show-current \
