@@ -43,9 +43,11 @@ fn is_destructive(change: &Change) -> bool {
         Change::Either { commit, name, .. } => {
             commit.iter().any(is_destructive) || name.bytes().contains(&b'.') || name.bytes().ends_with(b"/")
         }
+        Change::Together(changes) => changes.iter().any(is_destructive),
         Change::Submodules { action, .. } => !matches!(action, InSubmodule::Run(_)),
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
         Change::Bring(_)
+        | Change::Autostash(_)
         | Change::Overlook(_)
         | Change::RemoveSkipped(_)
         | Change::Remove(_)
@@ -88,6 +90,11 @@ impl Scene<'_> {
     fn in_repo(&mut self, repo: &Repo, change: &Change) -> Result<()> {
         match change {
             Change::Discard(discard) => self.discard(repo, discard),
+            Change::Together(changes) => changes.iter().try_for_each(|change| self.in_repo(repo, change)),
+            Change::Autostash(given) if !repo.is_bare() && given.or(repo.switch("rebase.autostash")?) == Some(true) => {
+                self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[], ASSUMED)?)?;
+                self.stash(repo, &[], Covers::Tracked)
+            }
             Change::Bring(name) => {
                 let (new, tracked) = repo.brought_by(name)?;
                 self.lose(repo, Id::GitOverwriteIgnored, repo.ignored_in_the_way(&new)?)?;
@@ -172,14 +179,14 @@ impl Scene<'_> {
             Change::Push(push) => self.push(repo, push),
             Change::Commit(commit) => self.commit(repo, commit),
             Change::Merge(names) if !repo.is_bare() => {
-                // A merge that fails tidies up by a stash and a hard reset.
+                // `--autostash`, and a merge that fails, make a stash and a hard reset.
                 self.lose(repo, Id::GitConflictStep, repo.lost_by_stash(&[], Covers::Tracked)?)?;
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[], ASSUMED)?)?;
+                self.lose(repo, Id::GitFilteredContent, repo.stripped_by_stash(&[], Covers::Tracked)?)?;
                 self.merge(repo, names)
             }
             Change::Save(Save::Files { into: Store::Stash, reach, paths }) if !repo.is_bare() => {
-                self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths, *reach)?)?;
-                self.lose(repo, Id::GitFilteredContent, repo.stripped_by_stash(paths, *reach)?)
+                self.stash(repo, paths, *reach)
             }
             _ => Ok(()),
         }
@@ -198,6 +205,11 @@ impl Scene<'_> {
             _ if self.places.in_workspace(&repo.root) && keeps_backup() => Id::CallerTrusted,
             _ => id,
         })
+    }
+
+    fn stash(&mut self, repo: &Repo, paths: &[Arg], reach: Covers) -> Result<()> {
+        self.lose(repo, Id::GitDiscardEdits, repo.lost_by_stash(paths, reach)?)?;
+        self.lose(repo, Id::GitFilteredContent, repo.stripped_by_stash(paths, reach)?)
     }
 
     fn discard(&mut self, repo: &Repo, discard: &Discard) -> Result<()> {

@@ -5,6 +5,7 @@
 mod approvals;
 mod crashes;
 mod faults;
+mod filters;
 mod formats;
 mod hooks;
 mod http;

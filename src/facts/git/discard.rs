@@ -278,12 +278,17 @@ impl Repo {
 
     /// The files that a stash takes through a clean filter, and then overwrites or removes.
     pub fn stripped_by_stash(&self, pathspecs: &[Arg], reach: Covers) -> Result<Discarded> {
-        if !self.has_filters()? {
+        if !self.has_other_filters()? {
             return Ok(Discarded::default());
         }
         let entries =
             self.status(pathspecs, if reach > Covers::Tracked { Listing::Files } else { Listing::Tracked })?;
-        let filters = self.filters(entries.iter().map(|entry| entry.path.as_path()))?;
+        self.stripped_by_other_filters(entries.iter().map(|entry| entry.path.as_path()))
+    }
+
+    /// The unsaved files at `paths` that are under a clean filter other than Git LFS.
+    fn stripped_by_other_filters<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<Discarded> {
+        let filters = self.filters(paths)?;
         let found =
             File::each_at(filters.iter().filter(|(_, filter)| **filter == Filter::Other).map(|(path, _)| path))?;
         Ok(Discarded { files: self.unsaved(found, &|_| true)?, ..Discarded::default() })

@@ -40,6 +40,11 @@ impl Repo {
         Ok(!self.clean_filters()?.is_empty())
     }
 
+    /// Whether any file could be under a clean filter other than Git LFS.
+    pub fn has_other_filters(&self) -> Result<bool> {
+        Ok(self.clean_filters()?.iter().any(|name| *name != "lfs"))
+    }
+
     /// The filter of each of `paths` that has one.
     pub fn filters<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<HashMap<PathBuf, Filter>> {
         let mut input = Vec::new();

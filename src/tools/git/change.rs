@@ -23,6 +23,10 @@ pub enum Change {
         commit: Vec<Change>,
         path: Vec<Change>,
     },
+    /// Changes that are judged on one look at the repository, which saves probes.
+    Together(Vec<Change>),
+    /// A rebase stashes the edits first. `None`: as `rebase.autoStash` says.
+    Autostash(Option<bool>),
     /// git goes ahead only if the ref `name` is at `expected`.
     IfAt {
         name: Arg,

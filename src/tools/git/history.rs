@@ -43,9 +43,17 @@ pub fn pull(command: &Command) -> Changes {
 
 pub fn rebase(command: &Command) -> Changes {
     let args = &command.args;
-    let upstream = (args.operands.is_empty() && !args.has_any("--continue --quit")).then(|| Arg::from("@{upstream}"));
-    let commits = args.value("--onto").into_iter().chain(&args.operands).cloned().chain(upstream);
-    abort(command, "rebase-merge rebase-apply").or_else(|| Some(commits.map(Change::Bring).collect()))
+    if let Some(changes) = abort(command, "rebase-merge rebase-apply") {
+        return Some(changes);
+    }
+    if args.has_any("--continue --quit") {
+        return Some(Vec::new());
+    }
+    let upstream = args.operands.first().cloned().unwrap_or("@{upstream}".into());
+    let mut changes = vec![Change::Autostash(args.switch("--autostash")), Change::Bring(upstream.clone())];
+    changes.extend(args.value("--onto").cloned().map(Change::Bring));
+    changes.extend(args.operands.get(1).cloned().map(Change::Bring));
+    Some(vec![Change::Together(changes)])
 }
 
 pub fn merge(command: &Command) -> Changes {

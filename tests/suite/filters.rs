@@ -1,0 +1,36 @@
+//! What a clean filter keeps out of git comes back by `undo`, whichever command overwrote it.
+
+use crate::world::World;
+
+/// a.nb is committed twice, and the branch `other` and ../change.patch change it again.
+const NOTEBOOK: &str = r"
+git checkout -q .; git config filter.strip.clean 'sed /^OUTPUT/d'; echo '*.nb filter=strip' >.gitattributes
+echo one >a.nb; git add .gitattributes a.nb; git commit -qm One; echo two >a.nb; git commit -qam Two; git push -q
+git checkout -qb unrelated; git commit -q --allow-empty -m Unrelated
+git checkout -qb other topic; echo three >a.nb; git commit -qam Three; git format-patch -1 --stdout >../change.patch
+git checkout -q topic
+";
+
+#[track_caller]
+fn assert_undo_brings_output_back(setup: &str, lines: &[&str]) {
+    for line in lines {
+        let world = World::new(&format!("{NOTEBOOK}{setup}"));
+        world.runs(line);
+        assert!(!world.has("a.nb") || !world.read("a.nb").contains("OUTPUT"), "{line} lost nothing");
+        world.shell("askfirst undo");
+        assert!(world.has("a.nb") && world.read("a.nb").contains("OUTPUT"), "{line}");
+    }
+}
+
+#[test]
+fn an_autostash_of_an_edited_file_is_undone() {
+    assert_undo_brings_output_back(
+        r"printf 'edit\nOUTPUT\n' >a.nb",
+        &[
+            "git rebase --autostash unrelated",
+            "git merge --autostash unrelated",
+            "git pull --rebase --autostash . unrelated",
+            "git -c merge.autoStash=true merge unrelated",
+        ],
+    );
+}
