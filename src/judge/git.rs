@@ -16,7 +16,7 @@ use crate::failure::Result;
 use crate::policy::builtin::Id;
 use crate::sys::paths;
 use crate::text::escape_path;
-use crate::tools::git::{At, Change, Covers, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
+use crate::tools::git::{At, Change, Covers, Direction, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
 
 /// With these back in the git directory, a merge or a rebase that was aborted can go on.
 const MERGE_STATE: [&str; 10] = [
@@ -47,6 +47,9 @@ fn is_destructive(change: &Change) -> bool {
         Change::Submodules { action, .. } => !matches!(action, InSubmodule::Run(_)),
         Change::Expire(Expiry::Gc(None) | Expiry::Repack) => false,
         Change::Bring(_)
+        | Change::Replay(..)
+        | Change::Bisect { .. }
+        | Change::RewriteAny
         | Change::Autostash(_)
         | Change::Overlook(_)
         | Change::RemoveSkipped(_)
@@ -95,11 +98,10 @@ impl Scene<'_> {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(&[], ASSUMED)?)?;
                 self.stash(repo, &[], Covers::Tracked)
             }
-            Change::Bring(name) => {
-                let (new, tracked) = repo.brought_by(name)?;
-                self.lose(repo, Id::GitOverwriteIgnored, repo.ignored_in_the_way(&new)?)?;
-                self.lose(repo, Id::GitFilteredContent, repo.stripped(&tracked)?)
-            }
+            Change::Bring(name) => self.bring(repo, name),
+            Change::Replay(revisions, direction) => self.replay(repo, revisions, *direction),
+            Change::Bisect { verb, revisions } => self.bisect(repo, verb, revisions),
+            Change::RewriteAny => self.rewrite_any(repo),
             Change::BringUnder { prefix, .. } | Change::Export { prefix, .. } if prefix.known().is_none() => {
                 self.unknown([prefix.display()])
             }
@@ -205,6 +207,51 @@ impl Scene<'_> {
             _ if self.places.in_workspace(&repo.root) && keeps_backup() => Id::CallerTrusted,
             _ => id,
         })
+    }
+
+    fn bring(&mut self, repo: &Repo, name: &Arg) -> Result<()> {
+        let (new, tracked) = repo.brought_by(name)?;
+        self.lose(repo, Id::GitOverwriteIgnored, repo.ignored_in_the_way(&new)?)?;
+        self.lose(repo, Id::GitFilteredContent, repo.stripped(&tracked)?)
+    }
+
+    fn replay(&mut self, repo: &Repo, revisions: &[Arg], direction: Direction) -> Result<()> {
+        let replayed = repo.replayed(revisions, direction)?;
+        let mut overwritten = repo.ignored_in_the_way(&replayed.written)?;
+        overwritten.files.retain(|file| !self.is_named(file));
+        self.lose(repo, Id::GitOverwriteIgnored, overwritten)?;
+        if revisions.iter().any(|name| name.known().is_none()) || replayed.may_follow_rename()? {
+            self.rewrite_any(repo)?;
+        }
+        self.lose_stripped(repo, repo.stripped(&[replayed.written, replayed.replaced].concat())?)
+    }
+
+    fn bisect(&mut self, repo: &Repo, verb: &Arg, revisions: &[Arg]) -> Result<()> {
+        if verb.is("replay") {
+            return self.rewrite_any(repo);
+        }
+        if verb.is("reset") {
+            let Some(origin) = repo.bisect_origin()? else { return Ok(()) };
+            return self.bring(repo, revisions.first().unwrap_or(&origin));
+        }
+        let Some(bisection) = repo.bisection(verb, revisions)? else { return Ok(()) };
+        // Each commit in the range is the bad one with some of the range's changes taken back.
+        self.bring(repo, &bisection.bad)?;
+        self.replay(repo, &bisection.range, Direction::Backward)
+    }
+
+    fn rewrite_any(&mut self, repo: &Repo) -> Result<()> {
+        self.lose_stripped(repo, repo.stripped_anywhere()?)
+    }
+
+    fn lose_stripped(&mut self, repo: &Repo, mut stripped: Discarded) -> Result<()> {
+        stripped.files.retain(|file| !self.is_named(file));
+        self.lose(repo, Id::GitFilteredContent, stripped)
+    }
+
+    /// Whether a finding already counts `file` as lost.
+    fn is_named(&self, file: &File) -> bool {
+        self.findings.iter().any(|finding| finding.loss.files.iter().any(|named| named.path == file.path))
     }
 
     fn stash(&mut self, repo: &Repo, paths: &[Arg], reach: Covers) -> Result<()> {
@@ -367,10 +414,7 @@ impl Scene<'_> {
         let staged = inner.discarded(&Discard { source: Some("HEAD".into()), ..Discard::default() })?;
         self.around.around.extend([inner.root.clone(), inner.git_dir.clone()]);
         self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])?;
-        let is_named = |file: &File| {
-            self.findings.iter().any(|finding| finding.loss.files.iter().any(|named| named.path == file.path))
-        };
-        let files = staged.files.into_iter().filter(|file| !is_named(file)).collect();
+        let files = staged.files.into_iter().filter(|file| !self.is_named(file)).collect();
         self.lose(&inner, Id::GitRemoveTree, Discarded { files, ..staged })?;
         match inner.symbolic("HEAD")? {
             Some(_) => Ok(()),

@@ -34,3 +34,14 @@ fn an_autostash_of_an_edited_file_is_undone() {
         ],
     );
 }
+
+/// git calls a.nb unchanged.
+const UNSEEN_OUTPUT: &str = r"printf 'two\nOUTPUT\n' >a.nb; git add a.nb";
+
+#[test]
+fn a_replay_of_commits_is_undone() {
+    assert_undo_brings_output_back(
+        &format!("echo stashed >a.nb; git stash -q; {UNSEEN_OUTPUT}"),
+        &["git revert --no-edit HEAD", "git cherry-pick other", "git bisect start HEAD HEAD~2", "git stash pop"],
+    );
+}

@@ -286,6 +286,14 @@ impl Repo {
         self.stripped_by_other_filters(entries.iter().map(|entry| entry.path.as_path()))
     }
 
+    /// What a clean filter other than Git LFS has kept out of git, in all the tracked files.
+    pub fn stripped_anywhere(&self) -> Result<Discarded> {
+        if self.is_bare() || !self.has_other_filters()? {
+            return Ok(Discarded::default());
+        }
+        self.stripped_by_other_filters(self.index(&[])?.iter().map(|entry| entry.path.as_path()))
+    }
+
     /// The unsaved files at `paths` that are under a clean filter other than Git LFS.
     fn stripped_by_other_filters<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<Discarded> {
         let filters = self.filters(paths)?;

@@ -6,6 +6,7 @@ pub mod filters;
 mod held;
 pub mod push;
 pub mod refs;
+pub mod replay;
 pub mod status;
 pub mod trees;
 

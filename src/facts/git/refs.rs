@@ -34,7 +34,7 @@ pub struct Dropped {
 pub const STASH: &str = "refs/stash";
 
 /// How `rev-parse -q --verify` says that a name stands for nothing. The messages are for `@{upstream}` and `@{push}`.
-const NO_SUCH_NAME: [No; 12] = [
+pub(super) const NO_SUCH_NAME: [No; 12] = [
     No::Status(1),
     No::Silent(128),
     No::Saying("is outside repository"),

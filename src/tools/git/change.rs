@@ -7,6 +7,15 @@ pub enum Change {
     Discard(Discard),
     /// Brings in the files of a commit. git protects untracked files from that, but not ignored ones.
     Bring(Arg),
+    /// Applies the changes of the commits that these revisions and ranges name. Ignored files are not protected.
+    Replay(Vec<Arg>, Direction),
+    /// A subcommand of `git bisect` that may check out a commit, and the revisions after it.
+    Bisect {
+        verb: Arg,
+        revisions: Vec<Arg>,
+    },
+    /// Writes tracked files, and which ones is not known beforehand.
+    RewriteAny,
     /// Brings in the files of a tree, below the directory `prefix`.
     BringUnder {
         prefix: Arg,
@@ -89,6 +98,13 @@ pub enum Change {
     Save(Save),
     /// Brings a stash back, so that it no longer counts as saved.
     Unstash,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Direction {
+    Forward,
+    /// As `git revert`.
+    Backward,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

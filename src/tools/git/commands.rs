@@ -54,9 +54,9 @@ const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("pull", &[PULL, MERGING], pull),
     ("rebase", &[REBASE, MERGING], rebase),
     ("cherry-pick", &[PICK, MERGING], cherry_pick),
-    ("revert", &[PICK, MERGING], |command| abort(command, "REVERT_HEAD").or(Some(Vec::new()))),
+    ("revert", &[PICK, MERGING], revert),
     ("am", &[MERGING], |command| abort(command, "rebase-apply").or(Some(Vec::new()))),
-    ("bisect", &[], |command| (!listed("log view visualize", command.word(0))).then(Vec::new)),
+    ("bisect", &[BISECT], bisect),
     ("remote", &[], |command| {
         (!command.args.operands.is_empty() && !listed("show get-url", command.word(0))).then(Vec::new)
     }),
@@ -79,7 +79,7 @@ pub fn read(name: &str, words: &[Arg], at: &At, world: &dyn World) -> Option<Rea
     let changes = match (name, nested("run"), nested("foreach")) {
         ("bisect", Some(command), _) => {
             effects.extend(Call::new(command.into(), at.for_scripts(world)).map(Effect::Run));
-            Some(Vec::new())
+            Some(vec![Change::Bisect { verb: "run".into(), revisions: Vec::new() }])
         }
         ("for-each-repo", ..) => {
             let inner = Syntax { options: tables, habits: &[Habit::StopsAtOperand] }.read(words).operands;

@@ -1,7 +1,7 @@
 //! The subcommands that write the work tree and the index.
 
 use super::commands::{Changes, Command, discard, head, prefixed};
-use super::{Change, Cone, Covers, Discard, InSubmodule, Layers, RefMove, Save, Store};
+use super::{Change, Cone, Covers, Direction, Discard, InSubmodule, Layers, RefMove, Save, Store};
 use crate::call::Arg;
 use crate::call::flags::Args;
 
@@ -200,6 +200,17 @@ pub fn checkout_index(command: &Command) -> Changes {
     })
 }
 
+/// The revision that `git stash` takes `given` for.
+fn stash_name(given: Option<&Arg>) -> Arg {
+    match given {
+        None => "refs/stash".into(),
+        Some(number) if number.bytes().iter().all(u8::is_ascii_digit) => {
+            format!("refs/stash@{{{}}}", number.text()).into()
+        }
+        Some(name) => name.clone(),
+    }
+}
+
 pub fn stash(command: &Command) -> Changes {
     let args = &command.args;
     let paths = match args.split().0.first().map(Arg::bytes) {
@@ -215,7 +226,18 @@ pub fn stash(command: &Command) -> Changes {
             return Some(vec![Change::DropStash(Some(args.operands.get(1).cloned().unwrap_or("0".into())))]);
         }
         Some(b"clear") => return Some(vec![Change::DropStash(None)]),
-        Some(b"pop" | b"branch") => return Some(vec![Change::Unstash]),
+        Some(b"apply") => {
+            return Some(vec![Change::Replay(vec![stash_name(args.operands.get(1))], Direction::Forward)]);
+        }
+        Some(b"pop") => {
+            let stash = stash_name(args.operands.get(1));
+            return Some(vec![Change::Replay(vec![stash], Direction::Forward), Change::Unstash]);
+        }
+        Some(b"branch") => {
+            let stash = stash_name(args.operands.get(2));
+            let base = Change::Bring(Arg::new([stash.bytes(), b"^"].concat()));
+            return Some(vec![base, Change::Replay(vec![stash], Direction::Forward), Change::Unstash]);
+        }
         Some(b"push") => &args.operands[1..],
         Some(b"save") => &[],
         None => &args.operands[..],

@@ -1,8 +1,9 @@
 //! The subcommands that make commits.
 
 use super::commands::{Changes, Command, discard, head, prefixed};
-use super::{Change, Commit, Covers, Discard, Layers, Save, Store};
+use super::{Change, Commit, Covers, Direction, Discard, Layers, Save, Store};
 use crate::call::Arg;
+use crate::text::listed;
 
 pub fn commit(command: &Command) -> Changes {
     let args = &command.args;
@@ -46,13 +47,20 @@ pub fn rebase(command: &Command) -> Changes {
     if let Some(changes) = abort(command, "rebase-merge rebase-apply") {
         return Some(changes);
     }
-    if args.has_any("--continue --quit") {
+    if args.has("--quit") {
         return Some(Vec::new());
+    }
+    if args.has("--continue") {
+        return Some(vec![Change::RewriteAny]);
     }
     let upstream = args.operands.first().cloned().unwrap_or("@{upstream}".into());
     let mut changes = vec![Change::Autostash(args.switch("--autostash")), Change::Bring(upstream.clone())];
     changes.extend(args.value("--onto").cloned().map(Change::Bring));
     changes.extend(args.operands.get(1).cloned().map(Change::Bring));
+    // One commit may add a file that a later one removes, so the two ends do not tell all.
+    let branch = args.operands.get(1).cloned().unwrap_or_else(head);
+    let range = Arg::new([upstream.bytes(), b"..", branch.bytes()].concat());
+    changes.push(Change::Replay(vec![range], Direction::Forward));
     Some(vec![Change::Together(changes)])
 }
 
@@ -61,6 +69,42 @@ pub fn merge(command: &Command) -> Changes {
 }
 
 pub fn cherry_pick(command: &Command) -> Changes {
-    let last = |range: &Arg| Change::Bring(range.text().rsplit("..").next().unwrap_or_default().into());
-    abort(command, "CHERRY_PICK_HEAD").or_else(|| Some(command.args.operands.iter().map(last).collect()))
+    abort(command, "CHERRY_PICK_HEAD").or_else(|| Some(replay(command, Direction::Forward)))
+}
+
+pub fn revert(command: &Command) -> Changes {
+    abort(command, "REVERT_HEAD").or_else(|| Some(replay(command, Direction::Backward)))
+}
+
+fn replay(command: &Command, direction: Direction) -> Vec<Change> {
+    let args = &command.args;
+    if args.has("--quit") {
+        return Vec::new();
+    }
+    if args.operands.is_empty() {
+        return vec![Change::RewriteAny];
+    }
+    let mut changes = vec![Change::Replay(args.operands.clone(), direction)];
+    // `Replay` compares a merge with its first parent only.
+    if let Some(parent) = args.value("--mainline").filter(|parent| !parent.is("1")) {
+        for merge in &args.operands {
+            changes.push(Change::Bring(match direction {
+                Direction::Forward => merge.clone(),
+                Direction::Backward => Arg::new([merge.bytes(), b"^", parent.bytes()].concat()),
+            }));
+        }
+    }
+    vec![Change::Together(changes)]
+}
+
+pub fn bisect(command: &Command) -> Changes {
+    let args = &command.args;
+    let Some((verb, revisions)) = args.split().0.split_first() else { return Some(Vec::new()) };
+    if listed("log view visualize", verb.bytes()) {
+        return None;
+    }
+    if listed("terms help", verb.bytes()) || args.has("--no-checkout") {
+        return Some(Vec::new());
+    }
+    Some(vec![Change::Bisect { verb: verb.clone(), revisions: revisions.into() }])
 }

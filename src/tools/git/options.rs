@@ -75,6 +75,7 @@ pub const MERGING: &str = "--abort --skip --quit --continue -s|--strategy= -X|--
 pub const MERGE: &str = "-m|--message= -F|--file= --into-name=";
 pub const PULL: &str = "-r|--rebase=? --depth= --upload-pack= -o|--server-option= --dry-run";
 pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=?";
+pub const BISECT: &str = "--term-new= --term-bad= --term-old= --term-good= --no-checkout --first-parent";
 pub const PICK: &str = "-m|--mainline= -s|--signoff --empty=";
 
 /// Options that git will not take together, so that the command does nothing. `+` stands for paths after `--`, or
