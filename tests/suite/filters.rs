@@ -45,3 +45,11 @@ fn a_replay_of_commits_is_undone() {
         &["git revert --no-edit HEAD", "git cherry-pick other", "git bisect start HEAD HEAD~2", "git stash pop"],
     );
 }
+
+#[test]
+fn a_command_whose_paths_are_not_known_is_undone() {
+    assert_undo_brings_output_back(
+        &format!("git push -q ../remote.git other:topic; {UNSEEN_OUTPUT}"),
+        &["git pull", "git am ../change.patch", "git apply <../change.patch", "git switch --orphan new"],
+    );
+}

@@ -55,7 +55,8 @@ const COMMANDS: &[(&str, &[&str], Handler)] = &[
     ("rebase", &[REBASE, MERGING], rebase),
     ("cherry-pick", &[PICK, MERGING], cherry_pick),
     ("revert", &[PICK, MERGING], revert),
-    ("am", &[MERGING], |command| abort(command, "rebase-apply").or(Some(Vec::new()))),
+    ("am", &[MERGING], am),
+    ("apply", &[APPLY], apply),
     ("bisect", &[BISECT], bisect),
     ("remote", &[], |command| {
         (!command.args.operands.is_empty() && !listed("show get-url", command.word(0))).then(Vec::new)

@@ -44,6 +44,9 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(Change::Bring(target.clone()));
     }
+    if empties {
+        changes.push(Change::RewriteAny);
+    }
     if let Some(name) = args.value("-B") {
         changes.push(Change::MoveRefs(vec![RefMove { name: prefixed("refs/heads/", name), to: Some(target.clone()) }]));
     }

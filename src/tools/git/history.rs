@@ -25,13 +25,17 @@ pub fn abort(command: &Command, marker: &'static str) -> Changes {
     command.args.has_any("--abort --skip").then(|| vec![Change::Discard(discard)])
 }
 
-fn merging(commits: &[Arg]) -> Vec<Change> {
+/// A merge of `commits`, and `further` changes that go with it.
+fn merging(commits: &[Arg], further: Option<Change>) -> Vec<Change> {
     let commits = if commits.is_empty() { vec!["@{upstream}".into()] } else { commits.to_vec() };
     let kept = commits.iter().map(|commit| Change::Save(Save::Reach(commit.clone())));
-    commits.iter().cloned().map(Change::Bring).chain([Change::Merge(commits.clone())]).chain(kept).collect()
+    let mut changes: Vec<Change> = commits.iter().cloned().map(Change::Bring).collect();
+    changes.push(Change::Merge(commits.clone()));
+    changes.extend(further);
+    [Change::Together(changes)].into_iter().chain(kept).collect()
 }
 
-/// What a pull brings is known only as of the last fetch.
+/// What a pull brings is known only as of the last fetch, so it may write any tracked file.
 pub fn pull(command: &Command) -> Changes {
     let operands = &command.args.operands;
     let prefix = operands
@@ -39,7 +43,10 @@ pub fn pull(command: &Command) -> Changes {
         .filter(|remote| !remote.is("."))
         .map(|remote| format!("{}/", remote.text()))
         .unwrap_or_default();
-    Some(merging(&operands.iter().skip(1).map(|name| prefixed(&prefix, name)).collect::<Vec<_>>()))
+    Some(merging(
+        &operands.iter().skip(1).map(|name| prefixed(&prefix, name)).collect::<Vec<_>>(),
+        Some(Change::RewriteAny),
+    ))
 }
 
 pub fn rebase(command: &Command) -> Changes {
@@ -65,7 +72,7 @@ pub fn rebase(command: &Command) -> Changes {
 }
 
 pub fn merge(command: &Command) -> Changes {
-    abort(command, "MERGE_HEAD").or_else(|| Some(merging(&command.args.operands)))
+    abort(command, "MERGE_HEAD").or_else(|| Some(merging(&command.args.operands, None)))
 }
 
 pub fn cherry_pick(command: &Command) -> Changes {
@@ -95,6 +102,22 @@ fn replay(command: &Command, direction: Direction) -> Vec<Change> {
         }
     }
     vec![Change::Together(changes)]
+}
+
+pub fn am(command: &Command) -> Changes {
+    if command.args.has_any("--quit --show-current-patch") {
+        return Some(Vec::new());
+    }
+    abort(command, "rebase-apply").or(Some(vec![Change::RewriteAny]))
+}
+
+pub fn apply(command: &Command) -> Changes {
+    let args = &command.args;
+    let only_reports = args.has_any("--check --stat --numstat --summary") && !args.has("--apply");
+    if only_reports || args.has("--cached") {
+        return Some(Vec::new());
+    }
+    Some(vec![Change::RewriteAny])
 }
 
 pub fn bisect(command: &Command) -> Changes {

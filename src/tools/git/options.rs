@@ -16,7 +16,7 @@ pub const READS: &str = "rev-parse status diff log show ls-files cat-file rev-li
 pub const MAY_BE_ALIASES: &str = "refs last-modified diff-pairs repo whatchanged";
 
 /// git's other subcommands. An alias cannot take their names.
-pub const OTHERS: &str = "apply archive bugreport bundle clone column commit-graph commit-tree credential diagnose \
+pub const OTHERS: &str = "archive bugreport bundle clone column commit-graph commit-tree credential diagnose \
     difftool fast-export fast-import fetch-pack fmt-merge-msg format-patch hash-object hook index-pack init init-db \
     interpret-trailers mailinfo mailsplit maintenance merge-file merge-tree mergetool mktag mktree multi-pack-index \
     notes pack-objects pack-refs patch-id prune-packed receive-pack replace rerere stripspace symbolic-ref \
@@ -75,6 +75,8 @@ pub const MERGING: &str = "--abort --skip --quit --continue -s|--strategy= -X|--
 pub const MERGE: &str = "-m|--message= -F|--file= --into-name=";
 pub const PULL: &str = "-r|--rebase=? --depth= --upload-pack= -o|--server-option= --dry-run";
 pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=?";
+pub const APPLY: &str = "--check --stat --numstat --summary --apply --cached -p= -C= --exclude= --include= \
+    --directory= --whitespace= --build-fake-ancestor=";
 pub const BISECT: &str = "--term-new= --term-bad= --term-old= --term-good= --no-checkout --first-parent";
 pub const PICK: &str = "-m|--mainline= -s|--signoff --empty=";
 
