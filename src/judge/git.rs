@@ -1,5 +1,6 @@
 //! git's changes to files and the index. `commits` has those to refs, and `push` those to a remote.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Scene;
@@ -217,9 +218,7 @@ impl Scene<'_> {
 
     fn replay(&mut self, repo: &Repo, revisions: &[Arg], direction: Direction) -> Result<()> {
         let replayed = repo.replayed(revisions, direction)?;
-        let mut overwritten = repo.ignored_in_the_way(&replayed.written)?;
-        overwritten.files.retain(|file| !self.is_named(file));
-        self.lose(repo, Id::GitOverwriteIgnored, overwritten)?;
+        self.lose(repo, Id::GitOverwriteIgnored, self.not_yet_named(repo.ignored_in_the_way(&replayed.written)?))?;
         if revisions.iter().any(|name| name.known().is_none()) || replayed.may_follow_rename()? {
             self.rewrite_any(repo)?;
         }
@@ -244,14 +243,16 @@ impl Scene<'_> {
         self.lose_stripped(repo, repo.stripped_anywhere()?)
     }
 
-    fn lose_stripped(&mut self, repo: &Repo, mut stripped: Discarded) -> Result<()> {
-        stripped.files.retain(|file| !self.is_named(file));
-        self.lose(repo, Id::GitFilteredContent, stripped)
+    fn lose_stripped(&mut self, repo: &Repo, stripped: Discarded) -> Result<()> {
+        self.lose(repo, Id::GitFilteredContent, self.not_yet_named(stripped))
     }
 
-    /// Whether a finding already counts `file` as lost.
-    fn is_named(&self, file: &File) -> bool {
-        self.findings.iter().any(|finding| finding.loss.files.iter().any(|named| named.path == file.path))
+    /// `discarded` without the files that a finding already counts as lost.
+    fn not_yet_named(&self, mut discarded: Discarded) -> Discarded {
+        let lost = self.findings.iter().flat_map(|finding| &finding.loss.files);
+        let named: HashSet<&PathBuf> = lost.map(|file| &file.path).collect();
+        discarded.files.retain(|file| !named.contains(&file.path));
+        discarded
     }
 
     fn stash(&mut self, repo: &Repo, paths: &[Arg], reach: Covers) -> Result<()> {
@@ -414,8 +415,7 @@ impl Scene<'_> {
         let staged = inner.discarded(&Discard { source: Some("HEAD".into()), ..Discard::default() })?;
         self.around.around.extend([inner.root.clone(), inner.git_dir.clone()]);
         self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])?;
-        let files = staged.files.into_iter().filter(|file| !self.is_named(file)).collect();
-        self.lose(&inner, Id::GitRemoveTree, Discarded { files, ..staged })?;
+        self.lose(&inner, Id::GitRemoveTree, self.not_yet_named(staged))?;
         match inner.symbolic("HEAD")? {
             Some(_) => Ok(()),
             None => self.move_refs(&inner, &[RefMove { name: "HEAD".into(), to: None }], Id::GitDropCommits),
