@@ -54,7 +54,7 @@ pub fn rebase(command: &Command) -> Changes {
     if let Some(changes) = abort(command, "rebase-merge rebase-apply") {
         return Some(changes);
     }
-    if args.has("--quit") {
+    if args.has_any("--quit --edit-todo --show-current-patch") {
         return Some(Vec::new());
     }
     if args.has("--continue") {

@@ -74,7 +74,7 @@ pub const MERGING: &str = "--abort --skip --quit --continue -s|--strategy= -X|--
     --cleanup= --autostash --squash --overwrite-ignore --show-current-patch=? --allow-unrelated-histories";
 pub const MERGE: &str = "-m|--message= -F|--file= --into-name=";
 pub const PULL: &str = "-r|--rebase=? --depth= --upload-pack= -o|--server-option= --dry-run";
-pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=?";
+pub const REBASE: &str = "--onto= -x|--exec= -C= --whitespace= --empty= -r|--rebase-merges=? --edit-todo";
 pub const APPLY: &str = "--check --stat --numstat --summary --apply --cached -p= -C= --exclude= --include= \
     --directory= --whitespace= --build-fake-ancestor=";
 pub const BISECT: &str = "--term-new= --term-bad= --term-old= --term-good= --no-checkout --first-parent";
