@@ -217,7 +217,7 @@ impl Scene<'_> {
     }
 
     fn replay(&mut self, repo: &Repo, revisions: &[Arg], direction: Direction) -> Result<()> {
-        let replayed = repo.replayed(revisions, direction)?;
+        let Some(replayed) = repo.replayed(revisions, direction)? else { return self.rewrite_any(repo) };
         self.lose(repo, Id::GitOverwriteIgnored, self.not_yet_named(repo.ignored_in_the_way(&replayed.written)?))?;
         if revisions.iter().any(|name| name.known().is_none()) || replayed.may_follow_rename()? {
             self.rewrite_any(repo)?;

@@ -7,7 +7,7 @@ use super::refs::NO_SUCH_NAME;
 use super::{Repo, known, lines, records};
 use crate::call::Arg;
 use crate::facts::{files, input};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::sys::probe::No;
 use crate::tools::git::Direction;
 
@@ -40,9 +40,15 @@ pub struct Bisection {
     pub range: Vec<Arg>,
 }
 
+fn is_missing_object(failure: &Failure) -> bool {
+    let Failure::Probe { cause, .. } = failure else { return false };
+    ["promisor remote", "unable to read tree", "lazy fetching disabled"].iter().any(|words| cause.contains(words))
+}
+
 impl Repo {
     /// What the commits that `revisions` name do to the files. A merge or a stash is compared with its first parent.
-    pub fn replayed(&self, revisions: &[Arg], direction: Direction) -> Result<Replayed> {
+    /// `None` where a partial clone has not fetched their trees.
+    pub fn replayed(&self, revisions: &[Arg], direction: Direction) -> Result<Option<Replayed>> {
         let mut names = Vec::new();
         for revision in revisions {
             match revision.bytes() {
@@ -55,7 +61,7 @@ impl Repo {
         }
         let names = known(&names);
         if names.is_empty() || self.is_bare() {
-            return Ok(Replayed::default());
+            return Ok(Some(Replayed::default()));
         }
         // `--max-count` cancels a `--no-walk` before it. A range is walked in any case.
         let log = self
@@ -64,7 +70,11 @@ impl Repo {
             .args(["--no-ext-diff", "--no-textconv", "--ignore-submodules"]);
         let mut no_commit = Vec::from(NO_SUCH_NAME);
         no_commit.extend([No::Saying("only has"), No::Saying("is empty"), No::Saying("not a commit")]);
-        let output = log.args(names).args(["--"]).stdout_unless(&no_commit)?.unwrap_or_default();
+        let output = match log.args(names).args(["--"]).stdout_unless(&no_commit) {
+            Ok(output) => output.unwrap_or_default(),
+            Err(failure) if is_missing_object(&failure) && self.is_partial_clone()? => return Ok(None),
+            Err(failure) => return Err(failure),
+        };
 
         let (added, removed) = match direction {
             Direction::Forward => (b"A", b"D"),
@@ -80,7 +90,7 @@ impl Repo {
                 replaced.insert(self.path(path));
             }
         }
-        Ok(Replayed { written: Vec::from_iter(written), replaced: Vec::from_iter(replaced) })
+        Ok(Some(Replayed { written: Vec::from_iter(written), replaced: Vec::from_iter(replaced) }))
     }
 
     /// The lines of a file in which git keeps the state of a bisection.
