@@ -16,7 +16,7 @@ use crate::tools::find::{Action, Find, Test};
 
 const MOST_ENTRIES: usize = 500_000;
 const ALWAYS_TRUE: &str =
-    "-a -and , -true -depth -d -maxdepth -mindepth -xdev -mount -noleaf -regextype -ls -printf -P -H -O*";
+    "-a -and -true -depth -d -maxdepth -mindepth -xdev -mount -noleaf -regextype -ls -printf -P -H -O*";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Truth {
@@ -52,7 +52,7 @@ struct Entry {
 
 /// The paths that each action gets. `None` where they cannot be known, as behind a directory that cannot be read.
 pub fn search(find: &Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
-    if find.setting("-L -follow -files0-from").is_some() {
+    if !find.is_understood || find.setting("-L -follow -files0-from").is_some() {
         return None;
     }
     let depth =
@@ -94,10 +94,10 @@ impl<'a> Search<'a> {
             return Truth::No;
         }
         match test {
-            Test::All(tests) => tests.iter().fold(Truth::Yes, |truth, test| match test {
-                Test::Primary(comma, _) if comma == "," => Truth::Yes,
-                _ => truth.min(self.evaluate(test, entry, reached.min(truth))),
-            }),
+            Test::All(tests) => {
+                tests.iter().fold(Truth::Yes, |truth, test| truth.min(self.evaluate(test, entry, reached.min(truth))))
+            }
+            Test::Each(tests) => tests.iter().fold(Truth::Yes, |_, test| self.evaluate(test, entry, reached)),
             Test::Any(tests) => tests
                 .iter()
                 .fold(Truth::No, |truth, test| truth.max(self.evaluate(test, entry, reached.min(truth.not())))),
@@ -134,6 +134,7 @@ impl<'a> Search<'a> {
             }
             "-empty" if metadata.is_dir() => Some(files::list(&entry.path).ok()?.is_empty()),
             "-empty" => Some(metadata.is_file() && metadata.len() == 0),
+            "-mtime" | "-ctime" | "-mmin" if self.find.setting("-daystart").is_some() => None,
             "-mtime" => compare(&text, age(metadata.mtime(), 86_400)?),
             "-ctime" => compare(&text, age(metadata.ctime(), 86_400)?),
             "-mmin" => compare(&text, age(metadata.mtime(), 60)? + i64::from(text.starts_with('+'))),

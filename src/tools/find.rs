@@ -12,11 +12,15 @@ const MOST_RUNS: usize = 512;
 const MOST_NESTING: usize = 64;
 const WITH_VALUE: &str = "-*name -*path -*regex -regextype -type -xtype -size -mtime -atime -ctime -*min -*newer* \
     -perm -user -group -uid -gid -links -inum -samefile -fstype -used -maxdepth -mindepth -printf -fprint* -fls -context -files0-from";
+/// The primaries that write the file which their value names.
+const WRITERS: &str = "-fprint* -fls";
 
 #[derive(Debug)]
 pub enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
+    /// Tests with commas between them. Each one is tried, and the last gives the result.
+    Each(Vec<Test>),
     Not(Box<Test>),
     /// A primary such as `-name`, with its value.
     Primary(String, Arg),
@@ -38,12 +42,15 @@ pub struct Find {
     pub actions: Vec<Action>,
     /// Every primary, for those that act on the whole search, such as `-maxdepth`.
     pub settings: Vec<(String, Arg)>,
+    /// If not, `test` cannot be relied on, and any action may get any path.
+    pub is_understood: bool,
 }
 
 struct Parser<'a> {
     words: &'a [Arg],
     actions: Vec<Action>,
     settings: Vec<(String, Arg)>,
+    is_understood: bool,
 }
 
 impl Parser<'_> {
@@ -53,11 +60,48 @@ impl Parser<'_> {
         found
     }
 
+    /// Reads the options that come before the roots. Returns the roots that BSD's `-f` names.
+    fn options(&mut self) -> Vec<Arg> {
+        let mut roots = Vec::new();
+        while let Some(word) = self.words.first() {
+            if self.eat("--") {
+                break;
+            } else if self.eat("-D") {
+                self.words.split_off_first();
+            } else if self.eat("-f") {
+                roots.extend(self.words.split_off_first().cloned());
+            } else if self.eat("-H -L -P -O* -E -X -d -s -x") {
+                self.settings.push((word.text().into(), Arg::default()));
+            } else {
+                break;
+            }
+        }
+        roots
+    }
+
+    /// Reads all the words that are left, so that no action goes unseen.
+    fn expression(&mut self) -> Test {
+        let test = self.list(0);
+        while self.eat(")") {
+            self.is_understood = false;
+            self.list(0);
+        }
+        test
+    }
+
+    fn list(&mut self, depth: usize) -> Test {
+        let mut tests = vec![self.alternatives(depth)];
+        while self.eat(",") {
+            tests.push(self.alternatives(depth));
+        }
+        Test::Each(tests)
+    }
+
     fn alternatives(&mut self, depth: usize) -> Test {
         let mut choices = Vec::new();
         while choices.is_empty() || self.eat("-o -or") {
             let mut all = Vec::new();
-            while self.words.first().is_some_and(|word| !listed(") -o -or", word.bytes())) {
+            while self.words.first().is_some_and(|word| !listed(") , -o -or", word.bytes())) {
                 all.push(self.primary(depth));
             }
             choices.push(Test::All(all));
@@ -68,9 +112,12 @@ impl Parser<'_> {
     fn primary(&mut self, depth: usize) -> Test {
         let name = self.words.split_off_first().map(|word| word.text().into_owned()).unwrap_or_default();
         let action = match &*name {
-            "!" | "-not" if depth < MOST_NESTING => return Test::Not(self.primary(depth + 1).into()),
-            "(" if depth < MOST_NESTING => {
-                let group = self.alternatives(depth + 1);
+            // An unknown word may be an operator.
+            _ if name.contains('\0') => return self.give_up(),
+            "!" | "-not" | "(" if depth >= MOST_NESTING => return self.give_up(),
+            "!" | "-not" => return Test::Not(self.primary(depth + 1).into()),
+            "(" => {
+                let group = self.list(depth + 1);
                 self.eat(")");
                 return group;
             }
@@ -92,6 +139,10 @@ impl Parser<'_> {
                     .flatten()
                     .cloned()
                     .unwrap_or_default();
+                if name == "-fprintf" {
+                    // Its second value is the format.
+                    self.words.split_off_first();
+                }
                 self.settings.push((name.clone(), value.clone()));
                 return Test::Primary(name, value);
             }
@@ -99,26 +150,34 @@ impl Parser<'_> {
         self.actions.push(action);
         Test::Action(self.actions.len() - 1)
     }
+
+    fn give_up(&mut self) -> Test {
+        self.is_understood = false;
+        Test::All(Vec::new())
+    }
 }
 
 impl Find {
     pub fn parse(words: &[Arg]) -> Self {
-        let (options, words) =
-            words.split_at(words.iter().take_while(|word| listed("-H -L -P -O*", word.bytes())).count());
-        let is_root = |word: &&Arg| !matches!(word.bytes(), [b'-', _, ..] | b"(" | b"!");
-        let (roots, words) = words.split_at(words.iter().take_while(is_root).count());
-        let settings = options.iter().map(|option| (option.text().into(), Arg::default())).collect();
-        let mut parser = Parser { words, actions: Vec::new(), settings };
-        let mut test = parser.alternatives(0);
+        let mut parser = Parser { words, actions: Vec::new(), settings: Vec::new(), is_understood: true };
+        let mut roots = parser.options();
+        while let [word, rest @ ..] = parser.words
+            && !matches!(word.bytes(), [b'-', _, ..] | b"(" | b"!")
+        {
+            roots.push(word.clone());
+            parser.words = rest;
+        }
+        let mut test = parser.expression();
         if parser.actions.is_empty() {
             parser.actions.push(Action::Print);
             test = Test::All(vec![test, Test::Action(0)]);
         }
         Self {
-            roots: if roots.is_empty() { vec![".".into()] } else { roots.into() },
+            roots: if roots.is_empty() { vec![".".into()] } else { roots },
             test,
             actions: parser.actions,
             settings: parser.settings,
+            is_understood: parser.is_understood,
         }
     }
 
@@ -156,6 +215,11 @@ pub fn read(call: &Call, world: &dyn World) -> Result<Reading> {
                 }
                 Action::Exec(command) => effects.extend(substituted(command, &"{}".into(), &paths, &context)),
             }
+        }
+    }
+    for (name, path) in &find.settings {
+        if listed(WRITERS, name) {
+            effects.push(Effect::Write { path: path.clone(), truncates: true });
         }
     }
     Ok(Reading { effects, commands: Vec::new() })

@@ -58,6 +58,19 @@ fn sql_with_300_000_operators_is_judged() {
 }
 
 #[test]
+fn a_find_that_is_nested_too_deep_to_follow_deletes_nothing_unasked() {
+    let world = World::new("");
+    for depth in [63, 64, 65, 20_000] {
+        let test = format!("{}-name a.csv{}", r"\( ".repeat(depth), r" \)".repeat(depth));
+        for action in ["-delete", "-exec rm {} +", "| xargs rm"] {
+            assert_eq!(world.check(&format!("find data {test} {action}"))["verdict"], "ask", "{depth} {action}");
+        }
+        assert_eq!(world.check(&format!("find data {test}"))["verdict"], "allow", "{depth}");
+    }
+    assert_eq!(world.check(&format!("find data {}-name absent -delete", "! ".repeat(67)))["verdict"], "ask");
+}
+
+#[test]
 fn long_and_deep_input_is_judged_or_refused() {
     let world = World::new("");
     assert_eq!(world.check(&format!("{}rm -rf data", "find absent | ".repeat(30_000)))["verdict"], "ask");
