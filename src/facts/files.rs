@@ -1,5 +1,6 @@
 //! Files with content, and the walk that finds them.
 
+use std::collections::VecDeque;
 use std::fs::{DirEntry, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ use crate::sys::paths::{self, present};
 
 const MOST_FILES: usize = 2_000_000;
 const OPEN_DIRECTORIES: usize = 32;
+/// How many entries are looked at in the search for a file's hard links.
+const MOST_SEARCHED: usize = 100_000;
 
 /// The same file under any name. The time of birth tells it from a later file that reuses the inode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +33,8 @@ pub struct File {
     pub identity: Identity,
     pub size: u64,
     pub modified: u64,
-
+    /// How many hard links it has, this one included.
+    pub names: u64,
     pub is_link: bool,
 }
 
@@ -45,7 +49,8 @@ impl File {
             Identity { device: metadata.dev(), inode: metadata.ino(), born: metadata.created().map_or(0, nanoseconds) };
         let (size, modified) = (metadata.len(), metadata.modified().map_or(0, nanoseconds));
         let is_link = metadata.is_symlink();
-        (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, is_link })
+        let names = metadata.nlink();
+        (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, names, is_link })
     }
 
     /// What a refusal knows it by: its identity, and its path and size, since git and editors write a file anew.
@@ -157,6 +162,32 @@ pub fn all_below<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec
     let mut files = Vec::new();
     roots.into_iter().try_for_each(|root| walk(root, &mut files, &mut |_| true))?;
     Ok(files)
+}
+
+/// `file` and those of its hard links that a bounded search below `roots` finds. It passes over what it cannot read.
+pub fn hard_links(file: &File, roots: &[&Path]) -> Vec<File> {
+    let mut links = vec![file.clone()];
+    let mut pending: VecDeque<PathBuf> = roots.iter().map(PathBuf::from).collect();
+    let mut searched = 0;
+    while let Some(dir) = pending.pop_front() {
+        if links.len() as u64 >= file.names || searched > MOST_SEARCHED {
+            break;
+        }
+        for entry in list(&dir).unwrap_or_default() {
+            searched += 1;
+            let Ok(metadata) = entry.metadata() else { continue };
+            let path = dir.join(entry.file_name());
+            if metadata.is_dir() {
+                pending.push_back(path);
+            } else if let Some(found) = File::new(path, &metadata)
+                && found.identity == file.identity
+                && links.iter().all(|link| link.path != found.path)
+            {
+                links.push(found);
+            }
+        }
+    }
+    links
 }
 
 /// By path, each once.

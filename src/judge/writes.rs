@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Scene;
 use super::finding::Finding;
 use crate::call::Arg;
-use crate::facts::files::File;
+use crate::facts::files::{self, File};
 use crate::facts::own::{self, Own};
 use crate::facts::survey::{Surveyor, Target};
 use crate::failure::Result;
@@ -44,13 +44,24 @@ impl Scene<'_> {
         let also_disposable =
             |path: &Path| self.places.is_temp(path) || policy.disposable.covers(path, self.places.workspace());
         let quick = !self.is_thorough && file.size <= policy.limits.snapshot_size.0.min(1 << 20);
-        let survey = Surveyor { places: &self.places, also_disposable: &also_disposable, quick }
-            .survey(&[Target { path: path.clone(), is_dir: false }])?;
-        let files = [survey.unsaved, survey.output].concat();
-        if !files.is_empty() {
-            self.report(Finding::from(Id::FileOverwrite).losing(files, self.places.cwd.as_deref()).about(arg.bytes()))?;
+        let surveyor = Surveyor { places: &self.places, also_disposable: &also_disposable, quick };
+
+        // The write changes the file under each of its names.
+        let roots: Vec<&Path> = self.places.workspace().into_iter().chain(path.parent()).collect();
+        let links = files::hard_links(&file, &roots);
+        let paths: Vec<PathBuf> = links.into_iter().map(|link| link.path).collect();
+        let survey = surveyor.survey(&Target::each_at(paths.clone())?)?;
+        let mut lost = [survey.unsaved, survey.output].concat();
+        if lost.is_empty() && (paths.len() as u64) < file.names {
+            // A name that was not found may be one that matters, however disposable this one is.
+            lost = surveyor.unsaved(vec![file])?;
         }
-        self.protect(&[path])
+        if !lost.is_empty() {
+            let mut finding = Finding::from(Id::FileOverwrite).losing(lost, self.places.cwd.as_deref());
+            finding.loss.around.clone_from(&paths);
+            self.report(finding.about(arg.bytes()))?;
+        }
+        self.protect(&paths)
     }
 
     pub(super) fn moving(&mut self, from: &Arg) -> Result<()> {

@@ -98,6 +98,16 @@ fn links_pipes_holes_and_attributes_come_back() {
 }
 
 #[test]
+fn a_write_through_a_hard_link_is_undone_under_each_name() {
+    for link in ["$TMPDIR/twin", "data/twin"] {
+        let world = World::new(&format!("ln notes.txt {link}"));
+        world.runs(&format!("curl -o {link} https://example.invalid/a; echo new >{link}; askfirst undo"));
+        world.prepare(&format!("test notes.txt -ef {link}"));
+        assert_eq!(world.read("notes.txt"), "idea\n", "{link}");
+    }
+}
+
+#[test]
 fn folders_come_back_with_their_modes() {
     let world = World::new("mkdir -p big; (cd big; seq 5100 | xargs touch); git add big; git commit -qm Big");
     world.prepare("mkdir -m 700 big/private; echo s >big/private/notes; chmod 710 data");
