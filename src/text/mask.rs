@@ -9,12 +9,42 @@ const NAME: &str = r"[\w.\[-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|(?:ap
 const NAME_HINTS: &[&str] = &["token", "secret", "pass", "pwd", "key", "credential", "signature", "auth", "cookie"];
 /// The name of a header that carries a secret.
 const HEADER: &str = r"(?:NAME|x-[\w-]*(?:key|auth)[\w-]*)";
-/// A JSON string or a flat object, perhaps with its quotes escaped for the shell.
-const VALUE: &str = r#"(?:"(?:\\.|[^"\\])*"|\\"[^"]*"|\{[^}]*\})"#;
+/// The quote around a JSON or YAML string, if it has one, however that is escaped for the shell.
+const QUOTE: &str = r#"[\\'"]*"#;
+/// A JSON or YAML scalar or a flat object, perhaps with its quotes escaped for the shell.
+const VALUE: &str = r#"(?:"(?:\\.|[^"\\])*"|\\"[^"]*"|'\\''.*?'\\''|'"'"'.*?'"'"'|'[^']*'|\{[^}]*\}|[^\s,}]+)"#;
+/// What lies between the path and the value of a JSON patch.
+const BETWEEN: &str = r"[\s,]+(?:QUOTEopQUOTE\s*:\s*QUOTE\w+QUOTE[\s,]+)?";
+/// An option of curl that takes `user:password`, up to its value.
+const LOGIN: &str = r#"[\s'"](?:-SWITCHES[uUE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)"#;
+/// An option that takes a header, up to its value.
+const SEND: &str = r"\s(?:-SWITCHESH\s*|--(?:proxy-)?header[\s=]+)";
+/// The start of a shell word, with no colon and no quote left open.
+const USER: &str = r#"(?:[^\s:'"]|'[^:']*'|"[^:"]*")*"#;
+/// What a shell word goes on with after a closing quote.
+const REST: &str = r#"(?:'[^\s']*'|"[^\s"]*"|\\.|[^\s'";|&()<>])*"#;
+/// The start of a line of a curl config file, which may be inside a shell word.
+const LINE: &str = r#"(?:^|[\s'"]|\\n)"#;
 /// Any of curl's short options that take no value, which may stand before one that does.
 const SWITCHES: &str = "[aBfgGiIjJklLMnNOpqRsSvVZ0-6#]*";
 /// One shell word, however it is quoted.
 const WORD: &str = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"])+"#;
+
+/// What the capitals in a pattern stand for. A part may use those after it.
+const PARTS: &[(&str, &str)] = &[
+    ("HEADER", HEADER),
+    ("NAME", NAME),
+    ("WORD", WORD),
+    ("VALUE", VALUE),
+    ("BETWEEN", BETWEEN),
+    ("QUOTE", QUOTE),
+    ("LOGIN", LOGIN),
+    ("SEND", SEND),
+    ("USER", USER),
+    ("REST", REST),
+    ("LINE", LINE),
+    ("SWITCHES", SWITCHES),
+];
 
 /// Each pattern keeps its first group and hides the rest. It is compiled only when the text holds one of its hints,
 /// because compiling costs more than a small deletion does.
@@ -22,38 +52,58 @@ const PATTERNS: &[(&[&str], &str)] = &[
     (&["@"], r"(://[^/\s:@]*:)[^/\s]*(?<tail>@)"),
     (&["@"], r"(https?://)[^/\s:@]{16,}(?<tail>@)"),
     (&["@"], r"((?:^|\s)[\w.-]+:)[^/\s@]+(?<tail>@[\w-]+\.)"),
+    // A proxy, or a host with no dot in its name.
+    (&["curl", "proxy"], r#"((?:\s['"]?|(?i:proxy)\s*=\s*['"]?)[\w.%-]+['"]?:['"]?)[^/\s"]+"?(?<tail>@[\w\[$])"#),
     (NAME_HINTS, r#"(?i)("(?:NAME|auth|pass)"\s*:\s*")(?:\\.|[^"\\])*"#),
     (NAME_HINTS, r#"(?i)(\\"(?:NAME|auth|pass)\\"\s*:\s*\\")[^"\\]*"#),
     (NAME_HINTS, r#"(?i)('(?:NAME|auth|pass)'[\\']*\s*:\s*'[\\']*)[^']*"#),
     (NAME_HINTS, r"(?i)(<NAME>)[^<]*"),
     (NAME_HINTS, r#"(?i)('(?:[\w./:-]*=)?HEADER:[ \t]*)(?:'\\''|[^'\n])+"#),
     (NAME_HINTS, r#"(?i)("(?:[\w./:-]*=)?HEADER:[ \t]*)(?:\\.|[^"\\\n])+"#),
-    (NAME_HINTS, r#"(?im)((?:^\s*|-H\s*|header[=\s])HEADER:[ \t]*)[^'\n]+"#),
+    (NAME_HINTS, r#"(?im)((?:^\s*|-H\s*|['"]-SWITCHESH|header[=\s])HEADER:[ \t]*)[^'\n]+"#),
+    // A header with no quotes, or quoted in pieces.
+    (NAME_HINTS, r#"(?i)(SEND(?:HEADER|'HEADER'|"HEADER"):)WORD"#),
+    (NAME_HINTS, r#"(?i)(SEND['"]HEADER:[ \t]*)(?:\*\*\*)?(?<tail>['"])REST"#),
     // In a JSON patch, and in a list of variables, the name and the value are two fields.
     (
         &["value"],
-        r#"(?i)((?:path|name)\\?"\s*:\s*\\?"(?:/(?:string)?data\b[^"]*|[^"]*NAME\\?)"\s*,\s*\\?"value\\?"\s*:\s*)VALUE"#,
+        r#"(?i)((?:path|name)QUOTE\s*:\s*QUOTE(?:/(?:string)?data\b[^\s,'"]*|[^,'"\n]*NAME)QUOTEBETWEENQUOTEvalueQUOTE\s*:\s*)VALUE"#,
     ),
     (
         &["value"],
-        r#"(?i)(value\\?"\s*:\s*)VALUE(?<tail>\s*,\s*\\?"(?:path|name)\\?"\s*:\s*\\?"(?:/(?:string)?data\b|[^"]*NAME))"#,
+        r#"(?i)(valueQUOTE\s*:\s*)VALUE(?<tail>BETWEENQUOTE(?:path|name)QUOTE\s*:\s*QUOTE(?:/(?:string)?data\b|[^,'"\n]*NAME))"#,
     ),
     (&["value"], r"(?i)(\bname:[ \t]*NAME\s+value:[ \t]*)[^\n]+"),
     (NAME_HINTS, r#"(?i)('(?:--)?NAME=)[^&']+"#),
     (NAME_HINTS, r#"(?i)(\b(?:NAME|auth|pass)=)(?:'[^']*'|"[^"]*"|[^&\s'"]+)"#),
     (&["--"], r"(?i)(\s--(?:[\w-]*(?:token|secret|password|api-key)|(?:proxy-)?pass|otp)\s+)WORD"),
     (&["key=", "sig="], r#"(?i)([?&](?:key|sig)=)[^&\s'"]+"#),
-    (&["bearer"], r#"(?i)(\bbearer\s+)[^\s'"]+"#),
-    (&["curl"], r#"(\s(?:-SWITCHES[uUE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)[^\s:'"]*:)WORD"#),
+    (&["bearer"], r#"(?i)(\bbearer\s+(?:=\s*)?|-bearer[\s=:]+\\?['"]?)[^\s'"]+"#),
+    // With no password, the user is the secret.
     (
         &["curl"],
-        r#"(\s(?:-SWITCHES[uUE]\s*|--(?:proxy-)?(?:user|cert)[\s=]+)['"][^:'"]*:|\s'(?:-SWITCHES[uUE]|--(?:proxy-)?user=)[^:']*:)(?:'\\''|[^'"])+"#,
+        r#"((?:LOGIN|LINE(?:proxy-)?user\s*[\s=:]\s*\\?")['"]?)[^\s:'"]+(?<tail>QUOTE:(?:[\\'"]+(?:[\s;|&)]|$)|\s|$))"#,
     ),
-    (&["curl"], r#"(\s(?:-SWITCHESu|--user)\s+)[^\s:'"]+(?<tail>:(?:\s|$))"#),
+    (&["curl"], r"(LOGINUSER:)WORD"),
+    (
+        &["curl"],
+        r#"(LOGINUSER'[^:']*:|\s'(?:-SWITCHES[uUE]|--(?:proxy-)?user=)[^:']*:)(?:'\\''|[^'])*(?<tail>'|$)REST"#,
+    ),
+    (&["curl"], r#"(LOGINUSER"[^:"]*:)(?:\\.|[^"\\])*(?<tail>"|$)REST"#),
+    // The same settings in a config file.
+    (&["user"], r#"(LINE(?:proxy-)?user\s*[\s=:]\s*\\?"[^\s:"]*:)[^"\n]+"#),
+    (&["user"], r#"(LINE(?:proxy-)?user(?:[ \t]*=|:?[ \t])[ \t]*[\w.@-]+:)[^\s'"]+"#),
+    (&["pass", "cookie"], r#"(LINE(?:(?:proxy-)?(?:pass|tlspassword)|cookie)[ \t]*[ \t=:][ \t]*\\?")[^"\n]+"#),
     (&["curl"], r#"(\s(?:-SWITCHESb|--cookie)\s*['"]?[\w.-]+=)(?:; |[^\s'"])+"#),
     (&["--from-literal"], r#"('--from-literal=[^=\s]+=|--from-literal[=\s]+['"][^=\s]+=)[^'"]+"#),
     (&["--from-literal"], r#"(--from-literal[=\s]+[^=\s'"]+=)WORD"#),
-    (&["data"], r#"(?s)(\b[sS]ecret\b.*?\b(?:stringData|data)\\?"?:\s*)(?:\{[^}]*|(?:[ \t]*[^\n]*\n[ \t]+)*[^\n]*)"#),
+    (
+        &["data"],
+        r#"(?s)(\b(?i:secrets?)\b.*?\b(?:stringData|data)QUOTE\s*:\s*)(?:\{[^}]*|(?:[ \t]*[^\n]*\n[ \t]+)*[^\n]*)"#,
+    ),
+    // The kind may also come after the data.
+    (&["stringdata"], r"(\bstringDataQUOTE\s*:\s*)(?:\{[^}]*|(?:[^\n]*\n[ \t]+)*[^\n]*)"),
+    (&[" secret", "\"secret\""], r"(\bdataQUOTE\s*:\s*)(?:\{[^}]*|(?:\n[ \t]+[^\n]*)+)"),
     (&["mysql", "mariadb"], r"(\s'-p)[^']+"),
     (&["mysql", "mariadb"], r"(\s-p)WORD"),
     (&["twine", "login", "sshpass"], r"(\s-p\s*)WORD"),
@@ -78,8 +128,7 @@ pub fn mask(text: &str) -> String {
         if hints.iter().any(|hint| lower.contains(hint)) {
             // ASCII word classes compile a hundred times faster than Unicode's.
             let ascii = |pattern: String| pattern.replace(r"\w", "[0-9A-Za-z_]").replace(r"\b", r"(?-u:\b)");
-            let parts = [("HEADER", HEADER), ("NAME", NAME), ("WORD", WORD), ("VALUE", VALUE), ("SWITCHES", SWITCHES)];
-            let whole = || parts.iter().fold(pattern.to_string(), |pattern, (name, part)| pattern.replace(name, part));
+            let whole = || PARTS.iter().fold(pattern.to_string(), |pattern, (name, part)| pattern.replace(name, part));
             let regex = compiled.get_or_init(|| Regex::new(&ascii(whole())).ok());
             text = regex.as_ref().map_or("***".into(), |regex| regex.replace_all(&text, "${1}***${tail}").into_owned());
         }
@@ -137,6 +186,37 @@ mod tests {
             r#"kubectl patch secret a -p "[{\"path\":\"/data\",\"value\":{\"db\":\"hunter2\"}}]""#,
             r#"kubectl patch deploy a -p '{"env":[{"name":"DB_PASSWORD","value":"hunter2"}]}'"#,
             "kubectl apply -f - <<E\nenv:\n- name: API_TOKEN\n  value: hunter2\nE",
+            r#"kubectl patch secrets a -p '{"stringData":{"db":"hunter2"}}'"#,
+            r#"kubectl patch secrets/a -p "{'data': {'db': 'hunter2'}}""#,
+            r#"kubectl patch -p '{"data":{"db":"hunter2"}}' secret a"#,
+            r#"kubectl patch -f a.yaml -p '{"stringData":{"db":"hunter2"}}'"#,
+            "kubectl apply -f - <<E\ndata:\n  db: hunter2\nkind: Secret\nE",
+            r#"kubectl patch secret a -p="[{'op':'replace','path':'/data/db','value':'a hunter2'}]""#,
+            r"kubectl patch secret a '-p=[{'\''path'\'':'\''/data/db'\'','\''value'\'':'\''a hunter2'\''}]'",
+            r#"kubectl patch secret a -p '[{"path":"/data/db","op":"add","value":"hunter2"}]'"#,
+            "kubectl patch secret a -p '[{op: add, value: hunter2, path: /data/db}]'",
+            "curl -sH Authorization:hunter2 https://x",
+            "curl -sHAuthorization:hunter2 https://x",
+            "curl -H Authorization:'Basic hunter2' https://x",
+            r#"curl -H "Authorization":"Basic hunter2" https://x"#,
+            r#"curl -H 'Authorization: Basic '"hunter2" https://x"#,
+            "curl -x me:hunter2@proxy:8080 https://x",
+            "curl -sxme:hunter2@proxy https://x",
+            "curl --socks5 'me:hunter2@[::1]:1080' https://x",
+            "git -c http.proxy=me:hunter2@proxy:8080 push",
+            "curl -u 'hunter2:' https://x",
+            r#"curl -u "hunter2:" https://x"#,
+            r#"curl --user="hunter2": https://x"#,
+            r#"curl -u "me":"hunter2" https://x"#,
+            r#"curl -u 'me:'"hunter2" https://x"#,
+            r#"curl -u "me:it's hunter2" https://x"#,
+            r#"curl -K - https://x <<< 'user = "me:a hunter2"'"#,
+            r#"curl -K - https://x <<< 'user = "hunter2:"'"#,
+            r#"echo "proxy-user: \"me:hunter2\"" | curl -K - https://x"#,
+            "curl -K - https://x <<E\nuser me:hunter2\nE",
+            "curl -K - https://x <<E\noauth2-bearer = \"hunter2\"\nE",
+            "curl -K - https://x <<E\npass = \"hunter2\"\nE",
+            "curl --oauth2-bearer 'hunter2' https://x",
             "twine upload -p hunter2 dist/a",
             "gh secret set A --body hunter2",
             "curl -d a https://hooks.slack.com/services/T0/B0/hunter2",
@@ -156,9 +236,14 @@ mod tests {
             "rm -rf secrets/token.txt",
             r#"kubectl patch deploy a -p '[{"op":"replace","path":"/spec/replicas","value":"0"}]'"#,
             "curl -X DELETE https://api.example.com/tokens/7?force=1",
+            "curl -x proxy:8080 -d 'user=bob&at=10:30&to=bob@example.com' https://x",
+            r#"curl -d '{"text":"user said: hi","at":"10:30","to":"bob@example.com"}' https://x"#,
+            "kubectl set image deploy/proxy app=nginx:1.2@sha256:0123",
         ] {
             assert_eq!(mask(text), text);
         }
+        assert_eq!(mask("curl -u 'me:pw' x; rm 'a'"), "curl -u 'me:***' x; rm 'a'");
+        assert_eq!(mask("curl -H 'Cookie: a' -d 'b' x"), "curl -H 'Cookie: ***' -d 'b' x");
         assert_eq!(mask("curl -u me:pw https://me:pw@x/a"), "curl -u me:*** https://me:***@x/a");
     }
 }
