@@ -16,7 +16,7 @@ use crate::text::units::{Size, Time};
 use crate::text::{count, escape, escape_path, name_of, shorten};
 use crate::undo::manifest::Manifest;
 use crate::undo::retention::{self, Choice};
-use crate::undo::{self, Durability, Kind, Origin, choose, compare, restore, store};
+use crate::undo::{self, Durability, Kind, Origin, Unfinished, choose, compare, restore, store};
 
 const DIFFERENT: u8 = 2;
 const MOST_LISTED: usize = 40;
@@ -54,14 +54,33 @@ fn resolved(caller: &Caller, paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>>
 }
 
 pub fn undo(caller: &Caller, id: Option<&str>, since: Option<Time>) -> Outcome {
-    if let Some(id) = id {
-        return put_back(caller, vec![read(&stored(caller, id)?)?], &[]);
-    }
     let workspace = origin(caller, String::new(), Kind::Before).workspace;
-    let choice = match since {
-        Some(time) => choose::since(caller, &workspace, time)?,
-        None => choose::newest(caller, &workspace)?,
+    let status = match (id, since) {
+        (Some(id), _) => put_back(caller, vec![read(&stored(caller, id)?)?], &[])?,
+        (None, Some(time)) => put_back_choice(caller, &workspace, choose::since(caller, &workspace, time)?)?,
+        (None, None) => match Unfinished::to_finish(caller, &workspace) {
+            Some((unfinished, manifests)) => finish(caller, &workspace, &unfinished, manifests)?,
+            None => put_back_choice(caller, &workspace, choose::newest(caller, &workspace)?)?,
+        },
     };
+    if let Some((unfinished, _)) = Unfinished::to_finish(caller, &workspace) {
+        println!("A restore was cut short {} ago. To finish it: askfirst undo", unfinished.began.age());
+    }
+    Ok(status)
+}
+
+/// Finishes a restore that was cut short, and names the losses since then, which it leaves as they are.
+fn finish(caller: &Caller, workspace: &Path, unfinished: &Unfinished, manifests: Vec<Manifest>) -> Outcome {
+    println!("Finishing the restore that was cut short {} ago.", unfinished.began.age());
+    let newer = choose::since(caller, workspace, unfinished.began).unwrap_or_default();
+    for Manifest { id, command, .. } in newer.manifests.iter().take(MOST_LISTED) {
+        println!("Newer, and not undone: {}\n  To undo it: askfirst undo {id}", escape(&shorten(command, 100)));
+    }
+    let paths: Vec<PathBuf> = unfinished.paths.iter().map(|path| path.path().into()).collect();
+    put_back(caller, manifests, &paths)
+}
+
+fn put_back_choice(caller: &Caller, workspace: &Path, choice: choose::Choice) -> Outcome {
     for Manifest { id, command, .. } in choice.unconfirmed.iter().take(MOST_LISTED) {
         let command = escape(&shorten(command, 100));
         println!("Left out, since it is not known to have run: {command}\n  If it did: askfirst undo {id}");
@@ -73,7 +92,7 @@ pub fn undo(caller: &Caller, id: Option<&str>, since: Option<Time>) -> Outcome {
         );
     }
     if choice.manifests.is_empty() {
-        let place = escape_path(&workspace);
+        let place = escape_path(workspace);
         return Err(
             format!("there is nothing to undo in {place}; `askfirst snapshot list` shows every snapshot").into()
         );

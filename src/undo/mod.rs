@@ -18,3 +18,4 @@ mod write;
 pub use manifest::Kind;
 pub use store::Durability;
 pub use take::{Origin, take};
+pub use unfinished::Unfinished;

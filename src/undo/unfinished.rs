@@ -3,6 +3,7 @@
 //! A restore first keeps what it overwrites, and that snapshot is then the newest. Without the note, running `undo`
 //! again after a failure or a kill would restore that one, and so reverse the half that was done.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -17,45 +18,65 @@ use crate::text::units::Time;
 
 const FOLDER: &str = "restores";
 
-/// A restore that is under way, or was cut short. A workspace has at most one.
+/// A restore that is under way, or was cut short.
 #[derive(Serialize, Deserialize)]
 pub struct Unfinished {
     workspace: Bytes,
-    began: Time,
+    pub began: Time,
     /// The snapshots that it restores, newest first.
     pub snapshots: Vec<String>,
     /// The paths that it is limited to, if any.
     pub paths: Vec<Bytes>,
 }
 
-fn name(workspace: &Path) -> String {
-    short_hash(workspace.as_os_str().as_encoded_bytes())
-}
-
 impl Unfinished {
-    /// The restore that was cut short in `workspace`, if there is one.
+    /// Every restore that was cut short, the latest first, each with the file that notes it.
+    fn all(caller: &Caller) -> Vec<(PathBuf, Self)> {
+        let mut all: Vec<(PathBuf, Self)> = caller.state.load_all(FOLDER).into_iter().flatten().collect();
+        all.sort_by_key(|(_, restore)| Reverse(restore.began));
+        all
+    }
+
+    /// The latest restore that was cut short in `workspace`, if there is one.
     pub fn find(caller: &Caller, workspace: &Path) -> Option<Self> {
-        caller.state.existing().find_map(|dir| state::load(&dir.join(FOLDER).join(name(workspace))))
+        Self::all(caller).into_iter().map(|(_, restore)| restore).find(|restore| restore.workspace.path() == workspace)
+    }
+
+    /// The latest restore that was cut short, concerns `workspace` and still has its snapshots. With their manifests.
+    pub fn to_finish(caller: &Caller, workspace: &Path) -> Option<(Self, Vec<Manifest>)> {
+        for (_, restore) in Self::all(caller) {
+            let manifests: Option<Vec<Manifest>> =
+                restore.snapshots.iter().map(|id| store::get(caller, id)?.read().ok()).collect();
+            if let Some(manifests) = manifests
+                && manifests.iter().any(|manifest| manifest.is_about(workspace))
+            {
+                return Some((restore, manifests));
+            }
+        }
+        None
     }
 
     /// Notes that a restore begins. If the same one was cut short, this is its next try.
     pub fn begin(caller: &Caller, workspace: &Path, snapshots: Vec<String>, paths: &[PathBuf]) -> Self {
         let paths: Vec<Bytes> = paths.iter().cloned().map(Into::into).collect();
-        if let Some(earlier) = Self::find(caller, workspace)
-            && earlier.snapshots == snapshots
-            && earlier.paths == paths
-        {
-            return earlier;
+        for (_, earlier) in Self::all(caller) {
+            if earlier.snapshots == snapshots && earlier.paths == paths {
+                return earlier;
+            }
         }
         let restore = Self { workspace: workspace.to_owned().into(), began: Time::now(), snapshots, paths };
+        let name = short_hash(state::encode(&restore));
         // With a full disk, a restore that overwrites nothing can still go on. Any other fails at its snapshot.
-        let _ = caller.state.folder(FOLDER).and_then(|folder| state::save(&folder.join(name(workspace)), &restore));
+        let _ = caller.state.folder(FOLDER).and_then(|folder| state::save(&folder.join(name), &restore));
         restore
     }
 
     /// Whether `manifest` holds what this restore overwrote.
     pub fn has_made(&self, manifest: &Manifest) -> bool {
-        manifest.kind == Kind::Overwritten && manifest.workspace == self.workspace && manifest.time >= self.began
+        manifest.kind == Kind::Overwritten
+            && manifest.workspace == self.workspace
+            && manifest.time >= self.began
+            && self.snapshots.first().is_some_and(|id| manifest.command.ends_with(id))
     }
 
     /// The newest snapshot of what earlier tries overwrote.
@@ -65,10 +86,23 @@ impl Unfinished {
         Ok(since.filter_map(|stored| stored.read().ok()).find(|manifest| self.has_made(manifest)))
     }
 
-    /// Notes that the restore is done.
+    /// Notes that the restore is done, and with it any other that it has finished or reversed.
     pub fn end(self, caller: &Caller) {
-        for dir in caller.state.existing() {
-            let _ = std::fs::remove_file(dir.join(FOLDER).join(name(self.workspace.path())));
+        for (note, other) in Self::all(caller) {
+            if self.includes(&other) || self.reverses(caller, &other) {
+                let _ = std::fs::remove_file(note);
+            }
         }
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        other.snapshots.iter().all(|id| self.snapshots.contains(id))
+            && (self.paths.is_empty() || self.paths == other.paths)
+    }
+
+    /// Whether this restore puts back what `other` overwrote.
+    fn reverses(&self, caller: &Caller, other: &Self) -> bool {
+        let mut manifests = self.snapshots.iter().filter_map(|id| store::get(caller, id)?.read().ok());
+        self.paths.is_empty() && manifests.any(|manifest| other.has_made(&manifest))
     }
 }

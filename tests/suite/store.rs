@@ -146,6 +146,42 @@ fn an_undo_that_failed_is_finished_by_the_next_and_can_then_be_undone() {
     assert!((world.files(), world.git_state()) == after);
 }
 
+/// A world in which the undo of a reset has failed halfway, and what git held before the reset.
+fn world_with_unfinished_undo() -> (World, String) {
+    let world = World::new("echo staged >new; git add new; echo edited >new");
+    let before = world.git_state();
+    world.agrees("git reset --hard");
+    assert_eq!(world.shell("touch .git/index.lock; askfirst undo").code(), 1);
+    world.prepare("rm .git/index.lock");
+    (world, before)
+}
+
+#[test]
+fn an_unfinished_undo_comes_before_a_newer_snapshot() {
+    let (world, before) = world_with_unfinished_undo();
+    let said = world.runs("rm notes.txt; askfirst undo");
+    assert!(said.contains("not undone: rm notes.txt"), "{said}");
+    assert_eq!(world.git_state(), before);
+}
+
+#[test]
+fn an_unfinished_undo_outlasts_another_restore() {
+    let (world, before) = world_with_unfinished_undo();
+    world.runs("rm notes.txt; echo later >notes.txt");
+    let said = world.runs(&format!("askfirst undo {}", world.json_lines("snapshot list")[0]["id"]));
+    assert!(said.contains("To finish it"), "{said}");
+    assert!(!world.runs("askfirst undo").contains("To finish it"));
+    assert_eq!(world.git_state(), before);
+}
+
+#[test]
+fn an_unfinished_undo_that_was_reversed_is_over() {
+    let (world, before) = world_with_unfinished_undo();
+    world.runs(&format!("askfirst undo {}", world.json_lines("snapshot list")[0]["id"]));
+    world.runs("rm notes.txt; askfirst undo");
+    assert!(world.has("notes.txt") && world.git_state() != before);
+}
+
 #[test]
 fn a_killed_undo_leaves_no_litter_and_is_finished_by_the_next() {
     let base = World::new("for n in 1 2 3 4 5 6; do head -c 300000 /dev/urandom >data/$n.bin; done");
