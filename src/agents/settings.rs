@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 use serde_json::Value;
 
@@ -182,7 +182,7 @@ fn remove_ours(list: &CstArray) -> bool {
     let had_any = !list.elements().is_empty();
     for element in list.elements() {
         let goes = match element.as_object().and_then(|entry| entry.array_value("hooks")) {
-            Some(hooks) => remove_ours(&hooks),
+            Some(hooks) => remove_ours(&hooks) && !carries_comment(element.clone()),
             None => element.to_serde_value().is_some_and(|hook| our_command(&hook).is_some()),
         };
         if goes {
@@ -192,17 +192,30 @@ fn remove_ours(list: &CstArray) -> bool {
     had_any && list.elements().is_empty()
 }
 
-/// Takes our hook out, with the entries and events that held nothing else.
+fn has_comment(node: &CstNode) -> bool {
+    node.is_comment() || node.children().iter().any(has_comment)
+}
+
+/// Whether removing `node` would remove a comment: one inside it, or one on its line.
+fn carries_comment(node: CstNode) -> bool {
+    let mut rest_of_line =
+        node.next_siblings().take_while(|next| next.is_comma() || (next.is_trivia() && !next.is_newline()));
+    has_comment(&node)
+        || node.leading_comments_same_line().next().is_some()
+        || rest_of_line.any(|next| next.is_comment())
+}
+
+/// Takes our hook out, with the entries and events that held nothing else, not even a comment.
 fn strip(settings: &CstObject) {
     let Some(hooks) = settings.get("hooks") else { return };
     let Some(events) = hooks.object_value() else { return };
     let had_any = !events.properties().is_empty();
     for event in events.properties() {
-        if event.array_value().is_some_and(|entries| remove_ours(&entries)) {
+        if event.array_value().is_some_and(|entries| remove_ours(&entries)) && !carries_comment(event.clone().into()) {
             event.remove();
         }
     }
-    if had_any && events.properties().is_empty() {
+    if had_any && events.properties().is_empty() && !carries_comment(hooks.clone().into()) {
         hooks.remove();
     }
 }

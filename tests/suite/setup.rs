@@ -82,3 +82,24 @@ fn the_manual_and_completions_know_every_command() {
         assert!(["snapshot", "approve", "audit", "strict"].iter().all(|word| text.contains(word)));
     }
 }
+
+#[test]
+fn installing_and_uninstalling_a_hook_keeps_every_comment() {
+    let world = World::empty();
+    for settings in [
+        r#"{"hooks":{/* mine */}}"#,
+        r#"{"hooks":{"BeforeTool":[/* mine */]}}"#,
+        r#"{"hooks":{/* mine */"BeforeTool":[]}}"#,
+        r#"{"hooks":/* mine */{}}"#,
+        r#"{"hooks":{}/* mine */}"#,
+        "{/* mine */}",
+        "{\"hooks\": { // mine\n}}",
+        "{\"a\": 1 // mine\n}",
+        "// mine\n",
+    ] {
+        world.write("../.gemini/settings.json", settings);
+        world.runs("askfirst hook install gemini && askfirst hook install gemini && askfirst hook uninstall gemini");
+        let left = world.read("../.gemini/settings.json");
+        assert!(left.contains("mine") && !left.contains("askfirst"), "{settings} became {left}");
+    }
+}
