@@ -181,7 +181,7 @@ fn take(caller: &Caller, paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
         return Err(format!("{} does not exist", escape_path(path)).into());
     }
     let loss = Loss { files: files::all_below(&paths)?, around: paths.clone(), ..Loss::default() };
-    let size = Size(loss.files.iter().map(|file| file.size).sum());
+    let size = Size(loss.files.iter().map(files::File::snapshot_size).sum());
     if size > limits.snapshot_size {
         return Err(format!(
             "{size} is over the snapshot limit of {}; a policy can set limits.snapshot_size",

@@ -8,10 +8,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::failure::{Failure, Result};
 use crate::state::protected;
+use crate::sys::disk;
 use crate::sys::paths::{self, present};
 
 const MOST_FILES: usize = 2_000_000;
 const OPEN_DIRECTORIES: usize = 32;
+/// Holes are not stored, but they are hashed. So that this ends, a file counts as at least its length divided by this.
+const MOST_LENGTH_PER_BYTE: u64 = 64;
 /// How many entries are looked at in the search for a file's hard links.
 const MOST_SEARCHED: usize = 100_000;
 
@@ -36,6 +39,7 @@ pub struct File {
     /// How many hard links it has, this one included.
     pub names: u64,
     pub is_link: bool,
+    has_holes: bool,
 }
 
 pub fn nanoseconds(time: SystemTime) -> u64 {
@@ -50,7 +54,17 @@ impl File {
         let (size, modified) = (metadata.len(), metadata.modified().map_or(0, nanoseconds));
         let is_link = metadata.is_symlink();
         let names = metadata.nlink();
-        (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, names, is_link })
+        let has_holes = disk::has_holes(metadata);
+        (metadata.is_file() || is_link).then_some(Self { path, identity, size, modified, names, is_link, has_holes })
+    }
+
+    /// What it counts as against the snapshot limit.
+    pub fn snapshot_size(&self) -> u64 {
+        if !self.has_holes {
+            return self.size;
+        }
+        let data = paths::short(&self.path).and_then(|path| disk::data_size(&path));
+        data.unwrap_or(self.size).max(self.size / MOST_LENGTH_PER_BYTE)
     }
 
     /// What a refusal knows it by: its identity, and its path and size, since git and editors write a file anew.

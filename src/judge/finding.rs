@@ -67,7 +67,7 @@ impl Loss {
             .iter()
             .flat_map(|loss| loss.essential())
             .filter(|file| !overlap || seen.insert(&file.path))
-            .map(|file| file.size)
+            .map(File::snapshot_size)
             .sum()
     }
 

@@ -2,8 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::unistd::{Whence, lseek};
 
 /// Where a file cannot be without a name. It is always the same, so that the next try takes over what a kill left.
 const DRAFT_NAME: &str = ".askfirst-restoring";
@@ -71,6 +74,29 @@ impl Write for WithHoles<'_> {
     fn flush(&mut self) -> io::Result<()> {
         let length = self.0.stream_position()?;
         self.0.set_len(length)
+    }
+}
+
+/// Whether a file takes less room than it has bytes.
+pub fn has_holes(metadata: &fs::Metadata) -> bool {
+    metadata.is_file() && metadata.blocks() * 512 + BLOCK as u64 <= metadata.len()
+}
+
+/// How many bytes of the file at `path` are not in holes. Its count of blocks would be too low if it is compressed.
+pub fn data_size(path: &Path) -> io::Result<u64> {
+    let file = File::open(path)?;
+    let (mut size, mut end) = (0, 0);
+    loop {
+        let start = match lseek(&file, end, Whence::SeekData) {
+            Ok(start) => start,
+            Err(Errno::ENXIO) => return Ok(size),
+            Err(error) => return Err(error.into()),
+        };
+        end = lseek(&file, start, Whence::SeekHole)?;
+        if end <= start {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        size += end.abs_diff(start);
     }
 }
 

@@ -111,8 +111,9 @@ fn needs(stored: &Stored) -> Needs {
 /// The size that each of `snapshots`, newest first, adds to those before it, as it counts against `keep_size`.
 fn counted_sizes(snapshots: &[(Stored, Needs)], keep_size: u64) -> Vec<u64> {
     let (mut seen, mut sizes) = (HashSet::new(), Vec::new());
-    for (_, needs) in snapshots {
-        let size = needs.objects.iter().filter(|object| !seen.contains(object)).map(|object| object.size).sum();
+    for (stored, needs) in snapshots {
+        let size =
+            needs.objects.iter().filter(|object| !seen.contains(object)).map(|object| stored.room_taken(object)).sum();
         // One undo over a huge file must not push out every project's snapshots. That one goes by age alone.
         if needs.is_unlimited && size > keep_size / 8 {
             sizes.push(0);

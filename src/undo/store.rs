@@ -79,7 +79,7 @@ impl Writer {
             }
         }
         let source = File::open(&path)?;
-        let hashed = if has_holes(metadata) {
+        let hashed = if disk::has_holes(metadata) {
             let mut copy = disk::WithHoles(draft.as_file());
             let hashed = hash(source, &mut copy)?;
             copy.flush()?;
@@ -101,7 +101,7 @@ impl Writer {
         if !self.contents.contains_key(&object.sha256) {
             // An intact copy stays, since it may be on the disk already. A damaged one is replaced.
             let is_new = object_at(&self.objects.join(&object.sha256)).as_ref() != Some(&object);
-            self.added += if is_new { size + OVERHEAD } else { 0 };
+            self.added += if is_new { room_taken(&draft, size) + OVERHEAD } else { 0 };
             self.contents.insert(object.sha256.clone(), is_new.then_some(draft));
         }
         object
@@ -147,10 +147,12 @@ impl Writer {
     }
 }
 
-/// Whether a file takes less room than it has bytes.
-pub fn has_holes(metadata: &fs::Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    metadata.is_file() && metadata.blocks() * 512 + OVERHEAD <= metadata.len()
+/// The room that the content at `path`, which is `size` bytes long, takes in the store.
+fn room_taken(path: &Path, size: u64) -> u64 {
+    match path.metadata() {
+        Ok(metadata) if disk::has_holes(&metadata) => disk::data_size(path).unwrap_or(size),
+        _ => size,
+    }
 }
 
 /// Ids sort by time: `20270131-080000-123456`, in UTC.
@@ -221,6 +223,12 @@ impl Stored {
             Ok(manifest) if is_sound(&manifest) => Ok(manifest),
             _ => Err(Flaw::Damaged(bytes)),
         }
+    }
+
+    /// The room that `object`, which is part of this snapshot, takes in the store.
+    pub fn room_taken(&self, object: &Object) -> u64 {
+        let Some(dir) = self.path.ancestors().nth(2) else { return object.size };
+        room_taken(&dir.join(OBJECTS).join(&object.sha256), object.size)
     }
 
     /// Changes the manifest, in one step. It may name only content that the store has.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::manifest::{Content, Entry, Kind, Manifest};
 use super::progress::Progress;
-use super::store::{self, Durability, Writer};
+use super::store::{Durability, Writer};
 use super::{capture, retention};
 use crate::caller::Caller;
 use crate::facts::{disposable, files};
@@ -17,7 +17,7 @@ use crate::failure::{Failure, Result};
 use crate::judge::finding::Loss;
 use crate::policy::Limits;
 use crate::state::Bytes;
-use crate::sys::{paths, signals};
+use crate::sys::{disk, paths, signals};
 use crate::text::escape_path;
 use crate::text::units::{Size, Time};
 
@@ -109,7 +109,7 @@ fn surroundings(
         })?;
     }
     found.files.retain(|file| !unsaved.contains(&file.path));
-    let size: u64 = found.files.iter().map(|file| file.size).sum();
+    let size: u64 = found.files.iter().map(files::File::snapshot_size).sum();
     if kind == Kind::Before && (found.files.len() > MOST_AROUND || size > room) {
         // git does not know a repository without its empty directories, nor a submodule without these files.
         paths.retain(|path| is_in_git_dir(path) || path.ends_with(".gitmodules"));
@@ -182,7 +182,7 @@ fn described(path: &Path, content: Content, metadata: &Metadata) -> Entry {
         mode: metadata.mode() & 0o7777,
         modified: (metadata.mtime(), metadata.mtime_nsec()),
         owner: (metadata.uid(), metadata.gid()),
-        sparse: store::has_holes(metadata),
+        sparse: disk::has_holes(metadata),
         // Not every file system has them, and the content matters more.
         xattrs: extended_attributes(path).unwrap_or_default(),
         ..absent(path)

@@ -210,6 +210,15 @@ fn an_undo_over_a_huge_file_evicts_nothing() {
 }
 
 #[test]
+fn holes_count_against_neither_limit() {
+    let world = World::new("truncate -s 8M disk.img; echo a >>disk.img; truncate -s 1T vast.img");
+    world.policy("limits.snapshot_size = '1MiB'\nlimits.keep_size = '1MiB'");
+    world.runs("rm notes.txt; askfirst snapshot take disk.img; rm disk.img; askfirst snapshot prune");
+    assert_eq!(world.json_lines("snapshot list").len(), 3);
+    assert!(world.refuses("rm vast.img").contains("over the snapshot limit"));
+}
+
+#[test]
 fn a_full_store_is_pruned_with_room_to_spare() {
     let world = World::new("for n in $(seq 21); do head -c 10000 /dev/urandom >file$n; done");
     world.runs("for n in $(seq 21); do rm file$n; done");
