@@ -153,7 +153,7 @@ fn entry(path: &Path, writer: &mut Writer, first_names: &mut HashMap<(u64, u64),
         _ => return Ok(None),
     };
     let mut entry = described(path, content, &metadata);
-    if metadata.is_file() && metadata.nlink() > 1 {
+    if !metadata.is_dir() && metadata.nlink() > 1 {
         let first = first_names.entry((metadata.dev(), metadata.ino())).or_insert_with(|| entry.path.clone());
         if *first != entry.path {
             entry.link_of = Some(first.clone());

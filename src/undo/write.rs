@@ -110,7 +110,7 @@ impl<'a> Writer<'a> {
                 self.to_finish.insert(path, entry);
                 return Ok(());
             }
-            Content::File(_) if self.link_to_first(entry).is_some() => return Ok(()),
+            _ if self.link_to_first(entry).is_some() => return Ok(()),
             Content::File(object) => write_file(caller, entry, object, parent)?,
             Content::Link(target) => {
                 clear(path)?;

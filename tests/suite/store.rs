@@ -98,6 +98,14 @@ fn links_pipes_holes_and_attributes_come_back() {
 }
 
 #[test]
+fn hard_links_of_a_symbolic_link_come_back_joined() {
+    let world = World::new("ln -s nowhere data/first; ln -P data/first data/second");
+    world.agrees("rm -rf data");
+    world.runs("askfirst undo");
+    assert_eq!(world.prepare("stat -c %h data/first data/second"), "2\n2\n");
+}
+
+#[test]
 fn a_write_through_a_hard_link_is_undone_under_each_name() {
     for link in ["$TMPDIR/twin", "data/twin"] {
         let world = World::new(&format!("ln notes.txt {link}"));
