@@ -51,10 +51,12 @@ impl RepoState {
 
     /// Whether HEAD is at a commit that it was at neither before the command nor after it.
     pub fn has_moved_on(&self, caller: &Caller) -> Result<bool> {
-        match self.open(caller)? {
-            Some(repo) => Ok(!self.heads.contains(&repo.base()?)),
-            None => Ok(false),
+        let Some(repo) = self.open(caller)? else { return Ok(false) };
+        // `checkout --orphan` leaves HEAD at no commit, which is no later work.
+        if self.head.is_some() && repo.resolve("HEAD")?.is_none() {
+            return Ok(false);
         }
+        Ok(!self.heads.contains(&repo.base()?))
     }
 
     /// Leaves only what would otherwise be lost, so that later work stays. The commits get a new branch.

@@ -36,6 +36,7 @@ fn assert_git_comes_back(world: &World) {
         "git checkout -B spike",
         "git checkout -fb new origin/main",
         "git checkout -f --detach main",
+        "git checkout -f --orphan new main",
         "git switch -f main",
         "git branch -D spike",
         "git branch -M spike",
