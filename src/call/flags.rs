@@ -53,13 +53,14 @@ enum Takes {
     Attached,
 }
 
+/// One option of a tool's table.
 #[derive(Clone, Copy)]
-struct Entry<'t> {
+struct Known<'t> {
     spellings: &'t str,
     takes: Takes,
 }
 
-impl<'t> Entry<'t> {
+impl<'t> Known<'t> {
     fn name(self) -> &'t str {
         self.spellings.rsplit('|').next().unwrap_or_default()
     }
@@ -70,7 +71,7 @@ impl<'s, 't> Syntax<'s, 't> {
         self.habits.contains(&habit)
     }
 
-    fn entries(&self) -> impl Iterator<Item = Entry<'t>> + use<'s, 't> {
+    fn entries(&self) -> impl Iterator<Item = Known<'t>> + use<'s, 't> {
         self.options.iter().flat_map(|table| table.split_ascii_whitespace()).map(|text| {
             let (spellings, mark) = text.split_at(text.find('=').unwrap_or(text.len()));
             let takes = match mark {
@@ -78,17 +79,17 @@ impl<'s, 't> Syntax<'s, 't> {
                 "=" => Takes::Value,
                 _ => Takes::Attached,
             };
-            Entry { spellings, takes }
+            Known { spellings, takes }
         })
     }
 
-    fn exact(&self, spelling: &str) -> Option<Entry<'t>> {
+    fn exact(&self, spelling: &str) -> Option<Known<'t>> {
         self.entries().find(|entry| {
             entry.spellings.contains(spelling) && entry.spellings.split('|').any(|known| known == spelling)
         })
     }
 
-    fn abbreviated(&self, prefix: &str) -> Option<Entry<'t>> {
+    fn abbreviated(&self, prefix: &str) -> Option<Known<'t>> {
         let in_table = |table: &&'t str| {
             let one = Syntax { options: std::slice::from_ref(table), habits: &[] };
             let mut found =
@@ -100,14 +101,14 @@ impl<'s, 't> Syntax<'s, 't> {
     }
 
     /// The entry for a long option, and whether this spelling turns it on.
-    fn long(&self, spelling: &str) -> Option<(Entry<'t>, bool)> {
+    fn long(&self, spelling: &str) -> Option<(Known<'t>, bool)> {
         let opposite = self.has(Habit::Negates).then(|| match spelling.strip_prefix("--no-") {
             Some(rest) => format!("--{rest}"),
             None => format!("--no-{}", &spelling[2..]),
         });
-        let by = |find: fn(&Self, &str) -> Option<Entry<'t>>| {
+        let by = |find: fn(&Self, &str) -> Option<Known<'t>>| {
             let off =
-                || find(self, opposite.as_deref()?).map(|entry| (Entry { takes: Takes::Nothing, ..entry }, false));
+                || find(self, opposite.as_deref()?).map(|entry| (Known { takes: Takes::Nothing, ..entry }, false));
             find(self, spelling).map(|entry| (entry, true)).or_else(off)
         };
         by(Self::exact).or_else(|| by(Self::abbreviated))
@@ -172,7 +173,7 @@ impl<'s, 't> Syntax<'s, 't> {
 
     fn push(
         &self,
-        found: Option<(Entry<'t>, bool)>,
+        found: Option<(Known<'t>, bool)>,
         spelling: &str,
         attached: Option<Arg>,
         rest: &mut std::slice::Iter<Arg>,

@@ -180,7 +180,7 @@ fn take(caller: &Caller, paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
     if let Some(path) = paths.iter().find(|path| path.symlink_metadata().is_err()) {
         return Err(format!("{} does not exist", escape_path(path)).into());
     }
-    let loss = Loss { files: files::all_below(&paths)?, around: paths.clone(), ..Loss::default() };
+    let loss = Loss { files: files::all_below(&paths)?, surroundings: paths.clone(), ..Loss::default() };
     let size = Size(loss.files.iter().map(files::File::snapshot_size).sum());
     if size > limits.snapshot_size {
         return Err(format!(

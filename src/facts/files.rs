@@ -39,7 +39,7 @@ pub struct File {
     /// How many hard links it has, this one included.
     pub names: u64,
     pub is_link: bool,
-    has_holes: bool,
+    pub has_holes: bool,
 }
 
 pub fn nanoseconds(time: SystemTime) -> u64 {

@@ -43,7 +43,7 @@ struct Search<'a> {
     pruned: bool,
 }
 
-struct Entry {
+struct Visited {
     /// As find prints it.
     shown: PathBuf,
     path: PathBuf,
@@ -74,7 +74,7 @@ pub fn search(find: &Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
         let follows = depth == 0 && find.setting("-H").is_some();
         let metadata = if follows { files::followed(&path) } else { files::metadata(&path) };
         let Some(metadata) = metadata.ok()? else { continue };
-        let entry = Entry { shown, path, metadata };
+        let entry = Visited { shown, path, metadata };
         search.pruned = false;
         if depth >= least {
             search.evaluate(&search.find.test, &entry, Truth::Yes);
@@ -89,7 +89,7 @@ pub fn search(find: &Find, context: &Context) -> Option<Vec<Vec<Arg>>> {
 
 impl<'a> Search<'a> {
     /// `reached` says how surely find gets as far as this test.
-    fn evaluate(&mut self, test: &'a Test, entry: &Entry, reached: Truth) -> Truth {
+    fn evaluate(&mut self, test: &'a Test, entry: &Visited, reached: Truth) -> Truth {
         if reached == Truth::No {
             return Truth::No;
         }
@@ -114,7 +114,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn primary(&mut self, name: &str, value: &'a Arg, entry: &Entry) -> Option<bool> {
+    fn primary(&mut self, name: &str, value: &'a Arg, entry: &Visited) -> Option<bool> {
         let (metadata, text) = (&entry.metadata, value.text());
         let age = |changed: i64, unit: i64| {
             (std::time::UNIX_EPOCH.elapsed().ok().map(|now| now.as_secs() as i64 - changed)).map(|age| age / unit)

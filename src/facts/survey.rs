@@ -42,7 +42,7 @@ pub struct Survey {
     /// Repositories that go as a whole, with the commits that no remote has.
     pub repos: Vec<(PathBuf, Dropped)>,
     /// The targets that are not disposable as a whole.
-    pub kept: Vec<PathBuf>,
+    pub roots: Vec<PathBuf>,
 }
 
 pub struct Surveyor<'a> {
@@ -55,9 +55,9 @@ pub struct Surveyor<'a> {
 
 /// The work tree that each directory belongs to.
 #[derive(Default)]
-struct Roots(HashMap<PathBuf, Option<PathBuf>>);
+struct WorkTrees(HashMap<PathBuf, Option<PathBuf>>);
 
-impl Roots {
+impl WorkTrees {
     fn of(&mut self, path: &Path) -> Option<PathBuf> {
         let dir = path.parent()?;
         self.0.entry(dir.into()).or_insert_with(|| places::work_tree(dir).map(Into::into)).clone()
@@ -76,7 +76,7 @@ impl Surveyor<'_> {
                 folders.push((path.clone(), kind));
                 continue;
             }
-            survey.kept.push(path.clone());
+            survey.roots.push(path.clone());
             files::walk(path, &mut found, &mut |dir| {
                 if dir.ends_with(".git") {
                     doomed.extend(dir.parent().map(PathBuf::from));
@@ -103,10 +103,10 @@ impl Surveyor<'_> {
                 && !file.path.as_os_str().as_encoded_bytes().ends_with(b"/.git")
         });
 
-        let mut roots = Roots::default();
-        let output = self.look_into(&folders, &mut roots, &mut found, &mut survey.kept)?;
-        survey.output = self.sift(output, &doomed, &mut roots, &mut Vec::new())?;
-        survey.unsaved = self.sift(found, &doomed, &mut roots, &mut survey.saved)?;
+        let mut work_trees = WorkTrees::default();
+        let output = self.look_into(&folders, &mut work_trees, &mut found, &mut survey.roots)?;
+        survey.output = self.sift(output, &doomed, &mut work_trees, &mut Vec::new())?;
+        survey.unsaved = self.sift(found, &doomed, &mut work_trees, &mut survey.saved)?;
         for root in doomed {
             match Repo::of(self.places.caller, &root)? {
                 Some(repo) => survey.repos.extend(repo.unpushed()?.map(|dropped| (root, dropped))),
@@ -121,14 +121,14 @@ impl Surveyor<'_> {
     fn look_into(
         &self,
         folders: &[(PathBuf, Folder)],
-        roots: &mut Roots,
+        work_trees: &mut WorkTrees,
         found: &mut Vec<File>,
-        kept: &mut Vec<PathBuf>,
+        surveyed: &mut Vec<PathBuf>,
     ) -> Result<Vec<File>> {
         let mut by_root: BTreeMap<PathBuf, Vec<&(PathBuf, Folder)>> = BTreeMap::new();
         let mut doubtful: Vec<PathBuf> = Vec::new();
         for folder @ (path, kind) in folders {
-            match (roots.of(path), kind) {
+            match (work_trees.of(path), kind) {
                 (Some(root), Folder::Cache) if folders.len() < 16 && !git::may_track(&root, path) => {}
                 (Some(root), _) => by_root.entry(root).or_default().push(folder),
                 (None, Folder::Output)
@@ -165,7 +165,7 @@ impl Surveyor<'_> {
         let edited: HashSet<&OsStr> =
             if output.is_empty() { HashSet::new() } else { found.iter().map(|file| file.path.as_os_str()).collect() };
         output.retain(|file| !disposable::is_file(&file.path) && !edited.contains(file.path.as_os_str()));
-        kept.extend(doubtful);
+        surveyed.extend(doubtful);
         Ok(output)
     }
 
@@ -174,14 +174,14 @@ impl Surveyor<'_> {
         &self,
         mut files: Vec<File>,
         doomed: &[PathBuf],
-        roots: &mut Roots,
+        work_trees: &mut WorkTrees,
         saved: &mut Vec<File>,
     ) -> Result<Vec<File>> {
         files::sort(&mut files);
         let mut by_root: BTreeMap<Option<PathBuf>, Vec<usize>> = BTreeMap::new();
         let mut start = 0;
         for group in files.chunk_by(|first, second| folder_of(first) == folder_of(second)) {
-            by_root.entry(roots.of(&group[0].path)).or_default().extend(start..start + group.len());
+            by_root.entry(work_trees.of(&group[0].path)).or_default().extend(start..start + group.len());
             start += group.len();
         }
         let mut held: HashSet<PathBuf> = HashSet::new();
@@ -202,7 +202,7 @@ impl Surveyor<'_> {
 
     /// The unsaved ones among `files`, wherever they lie and whatever they are called.
     pub fn unsaved(&self, files: Vec<File>) -> Result<Vec<File>> {
-        self.sift(files, &[], &mut Roots::default(), &mut Vec::new())
+        self.sift(files, &[], &mut WorkTrees::default(), &mut Vec::new())
     }
 }
 

@@ -130,7 +130,7 @@ impl<'a> Case<'a> {
         let mut case = Self {
             subject,
             caller,
-            policy_files: judge.layers(subject.context(), Committed::Never),
+            policy_files: judge.policy_files(subject.context(), Committed::Never),
             parts: judge.parts,
             failure: caller.descriptors.as_ref().and_then(|descriptors| descriptors.failure()).or(outcome.err()),
             obstacle,

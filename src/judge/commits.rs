@@ -45,7 +45,7 @@ impl Scene<'_> {
         }
         if reset_to.is_none() {
             let sections = dropped.tips.iter().filter_map(|tip| branch_section(&tip.name)).collect();
-            self.around.repos.push(RepoLoss { sections, ..repo_loss(repo) });
+            self.way_back.repos.push(RepoLoss { sections, ..repo_loss(repo) });
         }
         self.drop_commits(repo, id, dropped)
     }
@@ -59,7 +59,7 @@ impl Scene<'_> {
         {
             let sections = Vec::from_iter(branch_section(&name));
             let created = vec![Tip { name, id, message: String::new() }];
-            self.around.repos.push(RepoLoss { created, sections, ..repo_loss(repo) });
+            self.way_back.repos.push(RepoLoss { created, sections, ..repo_loss(repo) });
         }
         Ok(())
     }
@@ -71,7 +71,7 @@ impl Scene<'_> {
             return Ok(());
         };
         if let Some(id) = repo.resolve(&name)? {
-            self.around.repos.push(RepoLoss {
+            self.way_back.repos.push(RepoLoss {
                 moves_head: current.as_ref() == Some(&name),
                 sections: Vec::from_iter(branch_section(&name)),
                 tips: vec![Tip { name, id, message: String::new() }],
@@ -85,8 +85,8 @@ impl Scene<'_> {
     pub(super) fn keep_way_back(&mut self, repo: &Repo, to: &Arg, tips: Vec<Tip>) -> Result<()> {
         let Some(commit) = repo.commit(to)? else { return Ok(()) };
         let changed = repo.listed("diff-tree", [&*repo.base()?, &commit])?;
-        self.around.around.extend(changed.iter().cloned());
-        self.around.repos.push(RepoLoss {
+        self.way_back.surroundings.extend(changed.iter().cloned());
+        self.way_back.repos.push(RepoLoss {
             index: changed.into_iter().collect(),
             tips,
             destination: Some(commit),

@@ -24,7 +24,7 @@ impl Scene<'_> {
                 .take_while(|_| !is_core)
                 .flat_map(|file| &file.rule)
                 .map(|rule| (Layer::BuiltIn, rule));
-            let added = match self.layers.have_rule_about(program).then(|| self.policy()) {
+            let added = match self.policy_files.have_rule_about(program).then(|| self.policy()) {
                 Some(Ok(policy)) => &policy.rules[..],
                 // A broken policy may have had a rule about this. A plain read still runs, so that it can be repaired.
                 Some(Err(failure)) if !(is_core && reading.effects.is_empty()) => {

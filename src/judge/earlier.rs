@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::call::{Arg, Call, Context};
 use crate::caller::Caller;
 use crate::facts::git::filters::Filter;
-use crate::facts::git::status::{Entry, Listing};
+use crate::facts::git::status::{Listing, PathStatus};
 use crate::facts::git::{self, Repo};
 use crate::facts::places;
 use crate::failure::Result;
@@ -165,7 +165,7 @@ impl Earlier {
             if repo.is_bare() || paths.iter().any(|path| path.known().is_none()) {
                 continue;
             }
-            let is_taken = |entry: &Entry| match reach {
+            let is_taken = |entry: &PathStatus| match reach {
                 _ if stored.staged.contains(&entry.path) => true,
                 Covers::Staged => entry.is_staged() && !entry.is_edited(),
                 Covers::Tracked => !entry.is_untracked(),

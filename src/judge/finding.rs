@@ -24,7 +24,7 @@ pub struct Loss {
     /// As essential, but not worth naming: the insides of a `.git`.
     pub unnamed: Vec<File>,
     /// Trees and paths that change too. With them, if they fit, an undo puts back everything as it was.
-    pub around: Vec<PathBuf>,
+    pub surroundings: Vec<PathBuf>,
     pub repos: Vec<RepoLoss>,
     /// Some of what is lost cannot be kept.
     pub is_partial: bool,
@@ -199,7 +199,7 @@ impl Finding {
         }
     }
 
-    /// Everything that a yes to this finding is a yes to.
+    /// Adds to `print` all that an approval of this finding is bound to.
     pub fn bind(&self, print: &mut Fingerprint) {
         print.add(&self.rule.id).add(&self.target).add(&self.standing);
         let tips = self.loss.repos.iter().flat_map(|repo| &repo.tips).map(|tip| &tip.id);
@@ -229,18 +229,18 @@ pub struct Part {
     pub dir: Option<Rc<Path>>,
     pub findings: Vec<Rc<Finding>>,
     /// What else a snapshot should hold, if a finding calls for one.
-    pub context: Rc<Loss>,
+    pub way_back: Rc<Loss>,
     /// It is more than a read.
     pub changes: bool,
     /// askfirst has rules about its program.
     pub is_guarded: bool,
-    /// The part before it runs it, or one before that.
+    /// An earlier part runs it, as `xargs` runs `rm`.
     pub is_nested: bool,
 }
 
 impl Part {
     pub fn losses(&self) -> impl Iterator<Item = &Loss> {
         let own = self.findings.iter().map(|finding| &finding.loss).filter(|loss| !loss.is_empty());
-        own.clone().chain(own.take(1).map(|_| &*self.context))
+        own.clone().chain(own.take(1).map(|_| &*self.way_back))
     }
 }

@@ -17,7 +17,9 @@ use crate::failure::Result;
 use crate::policy::builtin::Id;
 use crate::sys::paths;
 use crate::text::escape_path;
-use crate::tools::git::{At, Change, Covers, Direction, Discard, Expiry, InSubmodule, Layers, RefMove, Save, Store};
+use crate::tools::git::{
+    At, Change, Covers, Direction, Discard, Expiry, InSubmodule, Overwrites, RefMove, Save, Store,
+};
 
 /// With these back in the git directory, a merge or a rebase that was aborted can go on.
 const MERGE_STATE: [&str; 10] = [
@@ -40,7 +42,7 @@ pub(super) fn repo_loss(repo: &Repo) -> RepoLoss {
 /// Whether the change could lose something, where we cannot look.
 fn is_destructive(change: &Change) -> bool {
     match change {
-        Change::Discard(discard) => discard.layers != Layers::Index,
+        Change::Discard(discard) => discard.overwrites != Overwrites::Index,
         Change::Either { commit, name, .. } => {
             commit.iter().any(is_destructive) || name.bytes().contains(&b'.') || name.bytes().ends_with(b"/")
         }
@@ -52,7 +54,7 @@ fn is_destructive(change: &Change) -> bool {
         | Change::Bisect { .. }
         | Change::RewriteAny
         | Change::Autostash(_)
-        | Change::Overlook(_)
+        | Change::OverwriteAssumedUnchanged(_)
         | Change::RemoveSkipped(_)
         | Change::Remove(_)
         | Change::BringUnder { .. }
@@ -139,7 +141,7 @@ impl Scene<'_> {
                 self.lose_trees(repo, Id::GitRemoveTree, dirs.map(|dir| paths::entry(&dir)).collect())
             }
             Change::Remove(paths) => self.guard_tracked(repo, paths),
-            Change::Overlook(paths) if !repo.is_bare() => {
+            Change::OverwriteAssumedUnchanged(paths) if !repo.is_bare() => {
                 self.lose(repo, Id::GitOverlookedEdits, repo.overlooked(paths, ASSUMED)?)
             }
             Change::RemoveSkipped(paths) if !repo.is_bare() => {
@@ -263,7 +265,7 @@ impl Scene<'_> {
     fn discard(&mut self, repo: &Repo, discard: &Discard) -> Result<()> {
         let id = match discard.step {
             Some(_) => Id::GitConflictStep,
-            None if discard.layers == Layers::Index => Id::GitUnstage,
+            None if discard.overwrites == Overwrites::Index => Id::GitUnstage,
             None => Id::GitDiscardEdits,
         };
         let mut discarded = repo.discarded(discard)?;
@@ -286,16 +288,18 @@ impl Scene<'_> {
         {
             self.keep_way_back(repo, &to, Vec::new())?;
         }
-        if discard.layers == Layers::Staged || is_rebase {
-            self.around
-                .around
+        if discard.overwrites == Overwrites::Staged || is_rebase {
+            self.way_back
+                .surroundings
                 .extend(MERGE_STATE.iter().map(|name| repo.git_dir.join(name)).filter(|path| path.exists()));
             self.keep_markers_in_tables(repo)?;
         }
         if is_rebase && repo.symbolic("HEAD")?.is_none() {
             self.move_refs(repo, &[RefMove { name: "HEAD".into(), to: None }], id)?;
         }
-        if discard.layers != Layers::Index && discard.submodules.or(repo.switch("submodule.recurse")?) == Some(true) {
+        if discard.overwrites != Overwrites::Index
+            && discard.submodules.or(repo.switch("submodule.recurse")?) == Some(true)
+        {
             for inner in repo.submodules(self.caller, &discard.paths, true)? {
                 self.discard(
                     &inner,
@@ -312,8 +316,8 @@ impl Scene<'_> {
             discarded.files.retain(|file| id == Id::GitDropStash || !stored.holds(&file.path, discarded.keeps_index));
             discarded.staged.retain(|path| !stored.holds(path, false));
         }
-        self.around.around.extend(discarded.touched.iter().filter(|_| id != Id::GitUnstage).cloned());
-        self.around.repos.push(RepoLoss { index: std::mem::take(&mut discarded.touched), ..repo_loss(repo) });
+        self.way_back.surroundings.extend(discarded.touched.iter().filter(|_| id != Id::GitUnstage).cloned());
+        self.way_back.repos.push(RepoLoss { index: std::mem::take(&mut discarded.touched), ..repo_loss(repo) });
         if discarded.is_empty() {
             return Ok(());
         }
@@ -371,11 +375,11 @@ impl Scene<'_> {
     /// Adds to the snapshot all the places where a submodule is registered.
     fn keep_submodule_settings(&mut self, repo: &Repo, inner: &Repo) -> Result<()> {
         let list = repo.root.join(".gitmodules");
-        self.around.around.extend([list.clone(), inner.git_dir.join("config")]);
+        self.way_back.surroundings.extend([list.clone(), inner.git_dir.join("config")]);
         // A submodule's git directory is called by its name.
         let name = inner.git_dir.strip_prefix(repo.git_dir.join("modules")).unwrap_or(repo.relative(&inner.root));
         let sections = vec![format!("submodule.{}", name.display())];
-        self.around.repos.push(RepoLoss { index: vec![list], sections, ..repo_loss(repo) });
+        self.way_back.repos.push(RepoLoss { index: vec![list], sections, ..repo_loss(repo) });
         Ok(())
     }
 
@@ -387,7 +391,7 @@ impl Scene<'_> {
         for name in ["AUTO_MERGE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"] {
             if let Some(id) = repo.resolve(name)? {
                 let tips = vec![Tip { name: name.into(), id, message: String::new() }];
-                self.around.repos.push(RepoLoss { tips, ..repo_loss(repo) });
+                self.way_back.repos.push(RepoLoss { tips, ..repo_loss(repo) });
             }
         }
         Ok(())
@@ -413,7 +417,7 @@ impl Scene<'_> {
         }
         // Its index goes with it, so what is only staged there is lost too.
         let staged = inner.discarded(&Discard { source: Some("HEAD".into()), ..Discard::default() })?;
-        self.around.around.extend([inner.root.clone(), inner.git_dir.clone()]);
+        self.way_back.surroundings.extend([inner.root.clone(), inner.git_dir.clone()]);
         self.lose_trees(repo, Id::GitRemoveTree, vec![inner.root.clone()])?;
         self.lose(&inner, Id::GitRemoveTree, self.not_yet_named(staged))?;
         match inner.symbolic("HEAD")? {

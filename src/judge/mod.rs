@@ -1,4 +1,8 @@
-//! Calls to findings: each effect is looked at with the facts that it needs, and gets the rule that fits.
+//! Turns calls into findings: each effect is looked at with the facts that it needs, and gets the rule that fits.
+//!
+//! [`case::Case::judge`] is the way in. It gives a call, a line or an edit to a [`Judge`], which makes one [`Part`] for
+//! each call, those that a call runs in turn included. A [`Scene`] judges the effects of one call, with a module for
+//! each kind of effect. [`class`] gives each finding its class, and the case's verdict is the strictest of them.
 
 pub mod case;
 mod changes;
@@ -14,6 +18,7 @@ mod network;
 mod protect;
 mod push;
 mod removal;
+mod scene;
 mod writes;
 
 use std::collections::{BTreeMap, HashMap};
@@ -30,18 +35,20 @@ use crate::failure::{Failure, Result};
 use crate::judge::finding::{Finding, Loss, Part};
 use crate::policy::builtin::{self, Id};
 use crate::policy::files::PolicyFiles;
-use crate::policy::rule::programs;
-use crate::policy::{Policy, names};
+use crate::policy::names;
+use crate::policy::rule::{Tool, programs};
 use crate::shell::{self, Budget, Script, Step};
 use crate::sys::paths;
 use crate::tools::{self, Effect};
 pub use changes::gates;
 pub use downloads::downloads_fed_to_shell;
 use earlier::Earlier;
+use scene::Scene;
 pub use writes::Edit;
 
 const MOST_ARGUMENTS: usize = 100_000;
 
+/// Judges the calls of one subject, in the order in which they would run.
 pub struct Judge<'a> {
     caller: &'a Caller,
     pub parts: Vec<Part>,
@@ -51,85 +58,29 @@ pub struct Judge<'a> {
     pub is_thorough: bool,
     budget: Budget,
     earlier: Earlier,
-    layers: BTreeMap<(Option<Rc<Path>>, Committed), Rc<PolicyFiles>>,
+    policy_files: BTreeMap<(Option<Rc<Path>>, Committed), Rc<PolicyFiles>>,
     /// Calls that were judged since anything was last saved or moved.
     seen: HashMap<Call, Part, BuildHasherDefault<DefaultHasher>>,
 }
 
-/// One effect, with what is needed to judge it.
-struct Scene<'a> {
-    caller: &'a Caller,
-    call: &'a Call,
-    context: &'a Context,
-    layers: &'a PolicyFiles,
-    places: Places<'a>,
-    earlier: &'a Earlier,
-    is_shim: bool,
-    is_thorough: bool,
-    findings: &'a mut Vec<Finding>,
-    /// What else a snapshot should hold.
-    around: &'a mut Loss,
-}
-
-impl<'a> Scene<'a> {
-    fn policy(&self) -> Result<&'a Policy> {
-        self.layers.policy()
-    }
-
-    /// Notes a finding, with the class that the policy gives its rule.
-    fn report(&mut self, finding: impl Into<Finding>) -> Result<()> {
-        let mut finding = finding.into();
-        let program = self.call.program();
-        (finding.class, finding.layer) =
-            crate::judge::class::of_rule(self.policy()?, &finding.rule, finding.layer, program);
-        if self.policy()?.retired.iter().any(|(_, retire)| retire.tool.as_deref() == Some(program)) {
-            finding.loss = Loss::default();
-        }
-        self.findings.push(finding);
-        Ok(())
-    }
-
-    fn asks(&self) -> bool {
-        self.findings.iter().any(Finding::asks)
-    }
-
-    /// Whether anything found so far calls for a snapshot.
-    fn has_loss(&self) -> bool {
-        self.findings.iter().any(|finding| !finding.loss.is_empty())
-    }
-
-    /// Reports that the call hangs on something that cannot be looked at from here.
-    fn unknown(&mut self, what: impl IntoIterator<Item = String>) -> Result<()> {
-        self.report(
-            Finding::from(if self.context.remote { Id::ShellElsewhere } else { Id::ShellUnknownOperand }).naming(what),
-        )
-    }
-
-    fn effect(&mut self, effect: &Effect) -> Result<()> {
-        match effect {
-            Effect::Change | Effect::Script { .. } | Effect::Run(_) => Ok(()),
-            Effect::Remove(removal) => self.removal(removal),
-            Effect::Write { path, truncates } => self.write(path, *truncates),
-            Effect::Move { from, .. } => self.moving(from),
-            Effect::Git(at, change) => self.git(at, change),
-            Effect::Cluster(change) => self.cluster(change),
-            Effect::Request(request) => self.request(request),
-            Effect::Sql(statement, is_local) => self.sql(statement, *is_local),
-            Effect::ApiWrite(request) => self.report(Finding::from(Id::GhApiWrite).naming([request.clone()])),
-            Effect::Unknown(what) => self.unknown([what.display()]),
-        }
-    }
-}
-
 impl<'a> Judge<'a> {
     pub fn new(caller: &'a Caller, is_shim: bool, is_thorough: bool) -> Self {
-        let (parts, budget, earlier, layers, seen) = Default::default();
-        Self { caller, is_shim, is_thorough, parts, budget, earlier, layers, seen }
+        Self {
+            caller,
+            is_shim,
+            is_thorough,
+            parts: Vec::new(),
+            budget: Budget::default(),
+            earlier: Earlier::default(),
+            policy_files: BTreeMap::new(),
+            seen: HashMap::default(),
+        }
     }
 
-    pub fn layers(&mut self, context: &Context, committed: Committed) -> Rc<PolicyFiles> {
+    /// The policy files that apply in `context`. Those of each directory are read once.
+    pub fn policy_files(&mut self, context: &Context, committed: Committed) -> Rc<PolicyFiles> {
         let find = || policy_files::find(self.caller, context.cwd.as_deref(), committed).into();
-        self.layers.entry((context.cwd.clone(), committed)).or_insert_with(find).clone()
+        self.policy_files.entry((context.cwd.clone(), committed)).or_insert_with(find).clone()
     }
 
     /// Adds a part for `call`, with the findings that `work` reports.
@@ -144,27 +95,28 @@ impl<'a> Judge<'a> {
         context: &Context,
         work: impl FnOnce(&mut Scene) -> Result<()>,
     ) -> Result<()> {
-        let (mut findings, mut around) = (Vec::new(), Loss::default());
-        let (layers, places) = (self.layers(context, committed), Places::new(self.caller, context.cwd.as_deref()));
+        let (mut findings, mut way_back) = (Vec::new(), Loss::default());
+        let (policy_files, places) =
+            (self.policy_files(context, committed), Places::new(self.caller, context.cwd.as_deref()));
         let (is_shim, is_thorough) = (self.is_shim && self.parts.is_empty(), self.is_thorough);
         let outcome = work(&mut Scene {
             call,
             context,
             caller: self.caller,
-            layers: &layers,
+            policy_files: &policy_files,
             places,
             earlier: &self.earlier,
             is_shim,
             is_thorough,
             findings: &mut findings,
-            around: &mut around,
+            way_back: &mut way_back,
         });
         let changes = findings.iter().any(|finding| finding.rule.reach != crate::policy::rule::Reach::Read);
         self.parts.push(Part {
             call: call.clone(),
             dir: context.cwd.clone(),
             findings: findings.into_iter().map(Rc::new).collect(),
-            context: around.into(),
+            way_back: way_back.into(),
             changes,
             is_guarded: true,
             is_nested: self.budget.depth() > 0,
@@ -173,24 +125,22 @@ impl<'a> Judge<'a> {
     }
 
     fn mark_change(&mut self, changes: bool) {
-        self.parts.last_mut().into_iter().for_each(|part| part.changes |= changes);
+        if let Some(part) = self.parts.last_mut() {
+            part.changes |= changes;
+        }
     }
 
+    /// Judges `call`, and then whatever it runs in turn.
     pub fn call(&mut self, call: &Call) -> Result<()> {
-        let (program, is_core) = (call.program(), builtin::CORE.contains(&call.program()));
-        let layers = self.layers(&call.context, if is_core { Committed::Never } else { Committed::IfLikely });
-        let is_named = !builtin::knows(program) && layers.have_rule_about(program);
+        let program = call.program();
+        // The four shadowed tools are called too often to look for a committed policy on every call.
+        let least_effort = if builtin::CORE.contains(&program) { Committed::Never } else { Committed::IfLikely };
+        let policy_files = self.policy_files(&call.context, least_effort);
         self.forget_if(|earlier| earlier.note_context(call));
-        if !is_named && !builtin::knows(program) {
-            self.parts.push(Part {
-                call: call.clone(),
-                dir: None,
-                findings: Vec::new(),
-                context: Rc::default(),
-                changes: false,
-                is_guarded: false,
-                is_nested: self.budget.depth() > 0,
-            });
+
+        let is_built_in = builtin::knows(program);
+        if !is_built_in && !policy_files.have_rule_about(program) {
+            self.add_unguarded(call);
             return Ok(());
         }
         if call.args().len() > MOST_ARGUMENTS {
@@ -200,33 +150,48 @@ impl<'a> Judge<'a> {
             self.parts.push(Part { is_nested: self.budget.depth() > 0, ..part.clone() });
             return Ok(());
         }
-        let described =
-            || layers.policy().ok()?.tools.iter().find(|tool| programs(&tool.name).any(|name| name == program));
-        let reading =
-            tools::read(call, (is_named && !builtin::knows(program)).then(described).flatten(), &Machine(self.caller))?;
-        let context = reading
-            .effects
-            .iter()
-            .find_map(|effect| if let Effect::Git(at, _) = effect { Some(&at.context) } else { None });
-        let least = if is_core { Committed::Never } else { Committed::IfLikely };
-        let committed = reading.effects.iter().map(look_for_committed).fold(least, Committed::max);
-        self.part_with(committed, call, context.unwrap_or(&call.context), |scene| {
-            reading.effects.iter().try_for_each(|effect| scene.effect(effect))?;
+
+        let described = if is_built_in { None } else { description(&policy_files, program) };
+        let reading = tools::read(call, described, &Machine(self.caller))?;
+        let committed = reading.effects.iter().map(look_for_committed).fold(least_effort, Committed::max);
+        self.part_with(committed, call, place_of_action(call, &reading.effects), |scene| {
+            for effect in &reading.effects {
+                scene.effect(effect)?;
+            }
             scene.declared(&reading)
         })?;
         self.mark_change(reading.effects.iter().any(|effect| is_change(effect, &call.context)));
+        self.follow(call, &reading.effects)
+    }
 
-        let mut stands_alone = true;
-        for effect in &reading.effects {
-            let nested = self.nested(effect, call)?;
+    /// Adds a part for a call of a program that no rule is about.
+    fn add_unguarded(&mut self, call: &Call) {
+        self.parts.push(Part {
+            call: call.clone(),
+            dir: None,
+            findings: Vec::new(),
+            way_back: Rc::default(),
+            changes: false,
+            is_guarded: false,
+            is_nested: self.budget.depth() > 0,
+        });
+    }
+
+    /// Judges what the `effects` of `call` run in turn, and notes what they mean for the calls that come later.
+    fn follow(&mut self, call: &Call, effects: &[Effect]) -> Result<()> {
+        // A line may make the same call many times. Its part can be used again if it ran and saved nothing.
+        let mut can_be_reused = !self.is_shim && !effects.is_empty();
+        for effect in effects {
+            if self.nested(effect, call)? {
+                can_be_reused = false;
+            }
             if self.earlier.note(effect, &call.context) {
                 self.seen.clear();
-                stands_alone = false;
+                can_be_reused = false;
             }
-            stands_alone &= !nested;
         }
-        if stands_alone && !self.is_shim && !reading.effects.is_empty() {
-            self.seen.extend(self.parts.last().map(|part| (call.clone(), part.clone())));
+        if can_be_reused && let Some(part) = self.parts.last() {
+            self.seen.insert(call.clone(), part.clone());
         }
         Ok(())
     }
@@ -281,9 +246,10 @@ impl<'a> Judge<'a> {
         self.part(call, &call.context, |scene| scene.report(finding.about(url.map_or(&[][..], |url| url.bytes()))))
     }
 
+    /// Judges every call and redirect that `script` would make.
     pub fn line(&mut self, script: &Script) -> Result<()> {
-        let layers = self.layers(script.context, Committed::IfLikely);
-        let wanted = |program: &str| builtin::knows(program) || layers.have_rule_about(program);
+        let policy_files = self.policy_files(script.context, Committed::IfLikely);
+        let wanted = |program: &str| builtin::knows(program) || policy_files.have_rule_about(program);
         for step in shell::read(script, &wanted, &Machine(self.caller), &mut self.budget)? {
             match step {
                 Step::Call(call) => self.call(&call)?,
@@ -323,6 +289,7 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Judges a change that an agent's own edit tool makes to a file.
     pub fn edit(&mut self, edit: &Edit, context: &Context) -> Result<()> {
         // The rules are those of the project that the file is in, wherever the agent stands.
         let path = edit.path.known().map(Path::new).filter(|path| path.is_absolute()).map(paths::physical);
@@ -332,6 +299,22 @@ impl<'a> Judge<'a> {
         self.mark_change(true);
         Ok(())
     }
+}
+
+/// How a policy says that `program` reads its arguments, if one does.
+fn description<'p>(policy_files: &'p PolicyFiles, program: &str) -> Option<&'p Tool> {
+    let policy = policy_files.policy().ok()?;
+    policy.tools.iter().find(|tool| programs(&tool.name).any(|name| name == program))
+}
+
+/// Where `call` acts: where it runs, unless git's own options say otherwise.
+fn place_of_action<'c>(call: &'c Call, effects: &'c [Effect]) -> &'c Context {
+    for effect in effects {
+        if let Effect::Git(at, _) = effect {
+            return &at.context;
+        }
+    }
+    &call.context
 }
 
 /// A call that is rare, or takes probes anyway, can afford one more for the committed policy.

@@ -58,7 +58,7 @@ impl Scene<'_> {
         }
         if !lost.is_empty() {
             let mut finding = Finding::from(Id::FileOverwrite).losing(lost, self.places.cwd.as_deref());
-            finding.loss.around.clone_from(&paths);
+            finding.loss.surroundings.clone_from(&paths);
             self.report(finding.about(arg.bytes()))?;
         }
         self.protect(&paths)

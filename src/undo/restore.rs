@@ -160,7 +160,7 @@ fn files_in_the_way(manifest: &Manifest, due: &[(&Entry, Difference)], disk: &mu
         }
         match (&entry.content, difference) {
             (Content::Directory, Difference::Vanished) => {}
-            (_, Difference::Vanished) => loss.around.push(path.into()),
+            (_, Difference::Vanished) => loss.surroundings.push(path.into()),
             (Content::Directory, _) if is_link(path) => return Err(Error::Link(path.into())),
             (Content::Directory | Content::Absent, _) => loss.files.extend(File::at(path)?),
             _ => files::walk(path, &mut loss.files, &mut |_| true)?,

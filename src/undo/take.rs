@@ -49,7 +49,7 @@ pub fn take(caller: &Caller, losses: &[&Loss], origin: Origin, limits: &Limits) 
     let unsaved: BTreeSet<PathBuf> =
         losses.iter().flat_map(|loss| loss.essential()).map(|file| file.path.clone()).collect();
     let around: BTreeSet<&PathBuf> =
-        losses.iter().flat_map(|loss| &loss.around).filter(|path| !unsaved.contains(*path)).collect();
+        losses.iter().flat_map(|loss| &loss.surroundings).filter(|path| !unsaved.contains(*path)).collect();
     let room = limits.snapshot_size.0.saturating_sub(Loss::size(losses));
     let Surroundings { mut paths, roots } = surroundings(&around, &unsaved, room, origin.kind).unwrap_or_default();
     paths.extend(unsaved.iter().cloned());

@@ -14,7 +14,7 @@ use crate::facts::files::{self, File};
 use crate::failure::Result;
 use crate::sys::paths;
 use crate::sys::probe::No;
-use crate::tools::git::{Covers, Discard, Layers};
+use crate::tools::git::{Covers, Discard, Overwrites};
 
 #[derive(Debug, Default)]
 pub struct Discarded {
@@ -131,17 +131,18 @@ impl Repo {
         entries.retain(|entry| {
             // Unless it is told how, git leaves a conflict alone.
             let is_left = entry.is_conflicted() && discard.source.is_none() && discard.step.is_none();
-            let is_reached = discard.layers != Layers::Staged || entry.is_staged();
+            let is_reached = discard.overwrites != Overwrites::Staged || entry.is_staged();
             is_reached && !is_left && !entry.is_submodule && !spared.contains(&entry.path)
         });
 
         // `reset --merge` stops rather than overwrite an edit that is not staged.
-        if discard.layers == Layers::Staged
+        if discard.overwrites == Overwrites::Staged
             && (entries.iter().any(|entry| entry.edited == b'M') || (is_announced && discard.step.is_none()))
         {
             return Ok(Discarded::default());
         }
-        let (writes_files, writes_index) = (discard.layers != Layers::Index, discard.layers != Layers::Files);
+        let (writes_files, writes_index) =
+            (discard.overwrites != Overwrites::Index, discard.overwrites != Overwrites::Files);
         let mut found = Vec::new();
         for entry in entries.iter().filter(|entry| writes_files && (entry.is_edited() || writes_index)) {
             self.in_the_way(&entry.path, &mut found)?;
@@ -153,7 +154,7 @@ impl Repo {
             let rewritten = differences.iter().filter(|(letter, path)| *letter != b'D' && !spared.contains(path));
             found.extend(self.filtered_files(rewritten.map(|(_, path)| path.as_path()).collect())?);
         }
-        if writes_files && discard.layers != Layers::Staged {
+        if writes_files && discard.overwrites != Overwrites::Staged {
             found.extend(File::each_at(hidden.iter().map(|entry| &entry.path))?);
         }
 
@@ -319,7 +320,7 @@ impl Repo {
         let pathspecs: Vec<Arg> = paths.iter().map(Arg::from).collect();
         let staged = self
             .discarded(&Discard {
-                layers: Layers::Index,
+                overwrites: Overwrites::Index,
                 source: Some("HEAD".into()),
                 paths: pathspecs,
                 ..Discard::default()

@@ -23,7 +23,7 @@ pub enum Listing {
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct PathStatus {
     pub path: PathBuf,
     /// git's two letters: the index against HEAD, and the file against the index.
     pub staged: u8,
@@ -32,7 +32,7 @@ pub struct Entry {
     pub is_submodule: bool,
 }
 
-impl Entry {
+impl PathStatus {
     pub fn is_untracked(&self) -> bool {
         matches!(self.staged, b'?' | b'!')
     }
@@ -84,7 +84,7 @@ impl Repo {
         Ok(self.unfiltered()?.into_iter().chain(args.iter().chain(untracked).map(|&arg| arg.into())).collect())
     }
 
-    fn entries(&self, output: &[u8]) -> Result<Vec<Entry>> {
+    fn entries(&self, output: &[u8]) -> Result<Vec<PathStatus>> {
         let entry = |record: &[u8]| {
             let count = match record[0] {
                 b'1' => 9,
@@ -100,9 +100,9 @@ impl Repo {
             let index_id =
                 fields.get(7).filter(|_| count == 9).map(|id| String::from_utf8_lossy(id).into()).unwrap_or_default();
             let is_submodule = count > 2 && fields.get(2)?.starts_with(b"S");
-            Some(Entry { path: self.path(fields.last()?), staged, edited, index_id, is_submodule })
+            Some(PathStatus { path: self.path(fields.last()?), staged, edited, index_id, is_submodule })
         };
-        let mut entries: Vec<Entry> = records(output, 0).filter_map(entry).collect();
+        let mut entries: Vec<PathStatus> = records(output, 0).filter_map(entry).collect();
         if entries.iter().any(|entry| entry.edited == b'M') && !self.unfiltered()?.is_empty() {
             let untouched = self.untouched(
                 &entries
@@ -146,12 +146,12 @@ impl Repo {
         Ok(self.git(args)?.args(["--"]).args(few))
     }
 
-    pub fn status(&self, pathspecs: &[Arg], listing: Listing) -> Result<Vec<Entry>> {
+    pub fn status(&self, pathspecs: &[Arg], listing: Listing) -> Result<Vec<PathStatus>> {
         self.entries(&self.on_pathspecs(self.status_args(listing)?.iter().map(String::as_str), pathspecs)?)
     }
 
     /// The entries at or below `paths`, and untracked folders above them.
-    pub fn status_of(&self, paths: &[&Path], listing: Listing) -> Result<Vec<Entry>> {
+    pub fn status_of(&self, paths: &[&Path], listing: Listing) -> Result<Vec<PathStatus>> {
         let mut entries =
             self.entries(&self.on_paths(self.status_args(listing)?.iter().map(String::as_str), paths)?.stdout()?)?;
         let wanted: HashSet<&Path> = paths.iter().copied().collect();
@@ -186,7 +186,7 @@ impl Repo {
     }
 
     /// The status, and the files with one of `tags`, whose edits it hides. Both probes run at once.
-    pub fn status_and_hidden(&self, pathspecs: &[Arg], tags: &[u8]) -> Result<(Vec<Entry>, Vec<Indexed>)> {
+    pub fn status_and_hidden(&self, pathspecs: &[Arg], tags: &[u8]) -> Result<(Vec<PathStatus>, Vec<Indexed>)> {
         let listing = self.with_pathspecs(LIST_INDEX, pathspecs)?;
         let _children = crate::sys::signals::Scoped::keep_children();
         let (status, listed) = std::thread::scope(|scope| {

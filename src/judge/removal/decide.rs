@@ -59,7 +59,7 @@ pub enum Chosen {
 
 /// The rule for what rm is about to lose. Up to `most_named` files that were named count as few.
 pub fn rule_for_rm(survey: &Survey, targets: &[Target], chosen: Chosen, most_named: usize) -> Id {
-    if survey.kept.iter().any(|path| path.iter().any(|name| name == ".git")) {
+    if survey.roots.iter().any(|path| path.iter().any(|name| name == ".git")) {
         return Id::RmGitDirectory;
     }
     let named_files = targets.iter().filter(|target| !target.is_dir);
@@ -145,7 +145,7 @@ mod tests {
     fn survey(targets: &[Target], unsaved: &str) -> Survey {
         Survey {
             unsaved: unsaved.split(' ').map(|path| File { path: path.into(), ..File::default() }).collect(),
-            kept: targets.iter().map(|target| target.path.clone()).collect(),
+            roots: targets.iter().map(|target| target.path.clone()).collect(),
             ..Survey::default()
         }
     }

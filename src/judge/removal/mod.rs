@@ -69,7 +69,7 @@ impl Scene<'_> {
         let hook_settings = hook_settings_among(going.clone());
         let denied_by_gate = self.denied_by_gate(going, is_quick)?;
         let build_output =
-            Survey { unsaved: std::mem::take(&mut survey.output), kept: survey.kept.clone(), ..Survey::default() };
+            Survey { unsaved: std::mem::take(&mut survey.output), roots: survey.roots.clone(), ..Survey::default() };
 
         if decide::loses_something(&survey) {
             let finding = finding_for(self, &survey, &targets)?;
@@ -91,7 +91,7 @@ impl Scene<'_> {
     fn report_loss(&mut self, finding: Finding, survey: Survey) -> Result<()> {
         let dir = self.places.cwd.as_deref().map(paths::physical);
         let mut finding = finding.losing(survey.unsaved, dir.as_deref());
-        finding.loss.around = survey.kept;
+        finding.loss.surroundings = survey.roots;
         for (root, unpushed) in survey.repos {
             finding.loss.unnamed.extend(gather::git_directory_of(&root)?);
             finding.commits.extend(unpushed.commits);

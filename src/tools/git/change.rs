@@ -61,7 +61,7 @@ pub enum Change {
     /// Removes the tracked files at these paths.
     Remove(Vec<Arg>),
     /// Overwrites or removes the files at these paths that git takes for unedited.
-    Overlook(Vec<Arg>),
+    OverwriteAssumedUnchanged(Vec<Arg>),
     /// Removes the files at these paths that are marked skip-worktree, which git does not check for edits.
     RemoveSkipped(Vec<Arg>),
     MoveRefs(Vec<RefMove>),
@@ -107,8 +107,9 @@ pub enum Direction {
     Backward,
 }
 
+/// What a discard overwrites: the files of the work tree, the index, or both.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Layers {
+pub enum Overwrites {
     #[default]
     Both,
     Files,
@@ -119,7 +120,7 @@ pub enum Layers {
 
 #[derive(Debug, Clone, Default)]
 pub struct Discard {
-    pub layers: Layers,
+    pub overwrites: Overwrites,
     /// Empty: the whole work tree.
     pub paths: Vec<Arg>,
     /// Where the content comes from. `None`: the index.

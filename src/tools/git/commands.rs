@@ -4,7 +4,7 @@ use super::files::*;
 use super::history::*;
 use super::options::*;
 use super::refs::*;
-use super::{At, Change, Discard, InSubmodule, Layers};
+use super::{At, Change, Discard, InSubmodule, Overwrites};
 use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call, Context};
 use crate::text::listed;
@@ -166,9 +166,9 @@ pub fn prefixed(prefix: &str, name: &Arg) -> Arg {
     Arg::new([prefix.as_bytes(), name.bytes()].concat())
 }
 
-pub fn discard(args: &Args, layers: Layers, source: Option<Arg>) -> Discard {
+pub fn discard(args: &Args, overwrites: Overwrites, source: Option<Arg>) -> Discard {
     Discard {
-        layers,
+        overwrites,
         source,
         reaches_skipped: args.has("--ignore-skip-worktree-bits"),
         submodules: args.switch("--recurse-submodules"),

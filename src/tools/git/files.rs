@@ -1,7 +1,7 @@
 //! The subcommands that write the work tree and the index.
 
 use super::commands::{Changes, Command, discard, head, prefixed};
-use super::{Change, Cone, Covers, Direction, Discard, InSubmodule, Layers, RefMove, Save, Store};
+use super::{Change, Cone, Covers, Direction, Discard, InSubmodule, Overwrites, RefMove, Save, Store};
 use crate::call::Arg;
 use crate::call::flags::Args;
 
@@ -16,10 +16,10 @@ pub fn reset(command: &Command) -> Changes {
     }
     let loses = match args.last_of("--hard --soft --mixed --merge --keep") {
         Some("--soft") => return Some(Vec::new()),
-        Some("--hard") => Change::Discard(discard(args, Layers::Both, Some(target.clone()))),
-        Some("--merge") => Change::Discard(discard(args, Layers::Staged, Some(target.clone()))),
+        Some("--hard") => Change::Discard(discard(args, Overwrites::Both, Some(target.clone()))),
+        Some("--merge") => Change::Discard(discard(args, Overwrites::Staged, Some(target.clone()))),
         Some("--keep") => Change::Bring(target.clone()),
-        _ => return Some(vec![Change::Discard(discard(args, Layers::Index, Some(head())))]),
+        _ => return Some(vec![Change::Discard(discard(args, Overwrites::Index, Some(head())))]),
     };
     let moves = (!target.is("HEAD")).then(|| Change::MoveRefs(vec![RefMove { name: head(), to: Some(target) }]));
     Some([loses].into_iter().chain(moves).collect())
@@ -40,7 +40,7 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
     let empties = !is_checkout && args.value("--orphan").is_some();
     // `switch` from where we stand leaves the files alone, even with force.
     if args.has_any("--force --discard-changes") && (start.is_some() || is_checkout || empties) {
-        changes.push(Change::Discard(discard(args, Layers::Both, Some(target.clone()))));
+        changes.push(Change::Discard(discard(args, Overwrites::Both, Some(target.clone()))));
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(Change::Bring(target.clone()));
     }
@@ -57,7 +57,7 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
 }
 
 /// Takes files from `source`, or from the index.
-fn take_paths(args: &Args, layers: Layers, source: Option<Arg>, paths: Vec<Arg>, overlay: bool) -> Change {
+fn take_paths(args: &Args, overwrites: Overwrites, source: Option<Arg>, paths: Vec<Arg>, overlay: bool) -> Change {
     let step = (args.has_any("--ours --theirs --merge") || args.value("--conflict").is_some()).then_some("index");
     let overlay = args.switch("--overlay").unwrap_or(overlay);
     Change::Discard(Discard {
@@ -65,7 +65,7 @@ fn take_paths(args: &Args, layers: Layers, source: Option<Arg>, paths: Vec<Arg>,
         overlay,
         step,
         needs_every_path: !args.has("--patch"),
-        ..discard(args, layers, source)
+        ..discard(args, overwrites, source)
     })
 }
 
@@ -78,8 +78,8 @@ pub fn checkout(command: &Command) -> Changes {
             _ if paths.is_empty() && !args.has("--patch") => switch(args, source, true),
             _ if args.has_any("-b -B --detach") => Vec::new(),
 
-            Some(source) => vec![take_paths(args, Layers::Both, Some(source.clone()), paths, true)],
-            None => vec![take_paths(args, Layers::Files, None, paths, true)],
+            Some(source) => vec![take_paths(args, Overwrites::Both, Some(source.clone()), paths, true)],
+            None => vec![take_paths(args, Overwrites::Files, None, paths, true)],
         }
     };
     Some(match args.split() {
@@ -99,15 +99,15 @@ pub fn checkout(command: &Command) -> Changes {
 
 pub fn restore(command: &Command) -> Changes {
     let args = &command.args;
-    let layers = match (args.has("--staged"), args.has("--worktree")) {
-        (true, true) => Layers::Both,
-        (true, false) => Layers::Index,
-        (false, _) => Layers::Files,
+    let overwrites = match (args.has("--staged"), args.has("--worktree")) {
+        (true, true) => Overwrites::Both,
+        (true, false) => Overwrites::Index,
+        (false, _) => Overwrites::Files,
     };
     let source = args.value("--source").cloned().or(args.has("--staged").then(head));
     let paths = command.paths(&args.operands);
     Some(Vec::from_iter(
-        (!paths.is_empty() || args.has("--patch")).then(|| take_paths(args, layers, source, paths, false)),
+        (!paths.is_empty() || args.has("--patch")).then(|| take_paths(args, overwrites, source, paths, false)),
     ))
 }
 
@@ -125,7 +125,7 @@ pub fn remove(command: &Command) -> Changes {
     let args = &command.args;
     let paths = command.paths(&args.operands);
     // Without force git keeps the edits that it sees, but not the staged version of a file that is gone.
-    let unstage = Change::Discard(Discard { paths: paths.clone(), ..discard(args, Layers::Index, Some(head())) });
+    let unstage = Change::Discard(Discard { paths: paths.clone(), ..discard(args, Overwrites::Index, Some(head())) });
     if paths.is_empty() || args.has("--dry-run") {
         return None;
     }
@@ -135,7 +135,7 @@ pub fn remove(command: &Command) -> Changes {
     let mut changes = if args.has("--force") {
         vec![Change::Overwrite { paths: paths.clone(), from: Vec::new() }]
     } else {
-        vec![unstage, Change::Overlook(paths.clone())]
+        vec![unstage, Change::OverwriteAssumedUnchanged(paths.clone())]
     };
     if args.has("--sparse") {
         changes.push(Change::RemoveSkipped(paths.clone()));
@@ -178,9 +178,9 @@ pub fn read_tree(command: &Command) -> Changes {
     let last = args.operands.last().cloned().unwrap_or_else(head);
     Some(match (args.value("--prefix"), &args.operands[..]) {
         (Some(prefix), _) => vec![Change::BringUnder { prefix: prefix.clone(), tree: last }],
-        _ if args.has("--reset") => vec![Change::Discard(discard(args, Layers::Both, Some(last)))],
+        _ if args.has("--reset") => vec![Change::Discard(discard(args, Overwrites::Both, Some(last)))],
         _ if !args.has("-m") => Vec::new(),
-        (_, [_]) => vec![Change::Discard(discard(args, Layers::Staged, Some(last)))],
+        (_, [_]) => vec![Change::Discard(discard(args, Overwrites::Staged, Some(last)))],
         // The first tree is where the merge starts from.
         (_, trees) => trees.iter().skip(1).cloned().map(Change::Bring).collect(),
     })
@@ -199,7 +199,7 @@ pub fn checkout_index(command: &Command) -> Changes {
     Some(match args.value("--prefix") {
         _ if paths.is_empty() => Vec::new(),
         Some(prefix) if !prefix.bytes().is_empty() => vec![Change::Export { prefix: prefix.clone(), paths }],
-        _ => vec![Change::Discard(Discard { paths, ..discard(args, Layers::Files, None) })],
+        _ => vec![Change::Discard(Discard { paths, ..discard(args, Overwrites::Files, None) })],
     })
 }
 
@@ -251,7 +251,10 @@ pub fn stash(command: &Command) -> Changes {
         [("--all", Covers::Ignored), ("--include-untracked", Covers::Untracked), ("--staged", Covers::Staged)];
     let reach = reaches.into_iter().find(|entry| args.has(entry.0)).map_or(Covers::Tracked, |entry| entry.1);
     let paths = command.paths(paths);
-    let changes = [Change::Overlook(paths.clone()), Change::Save(Save::Files { into: Store::Stash, reach, paths })];
+    let changes = [
+        Change::OverwriteAssumedUnchanged(paths.clone()),
+        Change::Save(Save::Files { into: Store::Stash, reach, paths }),
+    ];
     Some(if args.has("--patch") { Vec::new() } else { changes.into() })
 }
 

@@ -1,7 +1,7 @@
 //! The subcommands that make commits.
 
 use super::commands::{Changes, Command, discard, head, prefixed};
-use super::{Change, Commit, Covers, Direction, Discard, Layers, Save, Store};
+use super::{Change, Commit, Covers, Direction, Discard, Overwrites, Save, Store};
 use crate::call::Arg;
 use crate::text::listed;
 
@@ -19,9 +19,9 @@ pub fn commit(command: &Command) -> Changes {
 
 /// `--abort` and `--skip` of an operation that keeps its state in `marker`.
 pub fn abort(command: &Command, marker: &'static str) -> Changes {
-    let layers = if marker.ends_with("HEAD") { Layers::Staged } else { Layers::Both };
+    let overwrites = if marker.ends_with("HEAD") { Overwrites::Staged } else { Overwrites::Both };
     let discard =
-        Discard { step: Some(marker), submodules: Some(false), ..discard(&command.args, layers, Some(head())) };
+        Discard { step: Some(marker), submodules: Some(false), ..discard(&command.args, overwrites, Some(head())) };
     command.args.has_any("--abort --skip").then(|| vec![Change::Discard(discard)])
 }
 

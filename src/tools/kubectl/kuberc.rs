@@ -13,14 +13,14 @@ use crate::tools::World;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Preferences {
-    aliases: Vec<Entry>,
+    aliases: Vec<Preference>,
     #[serde(alias = "overrides")]
-    defaults: Vec<Entry>,
+    defaults: Vec<Preference>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+struct Preference {
     name: String,
     command: String,
     prepend_args: Vec<String>,
@@ -55,7 +55,7 @@ fn load(args: &Args, context: &Context, world: &dyn World) -> Result<Preferences
 /// Reads `words`, which start with the verb, as kubectl does once the preferences apply.
 pub fn apply(mut words: Vec<Arg>, is_builtin: bool, context: &Context, world: &dyn World) -> Result<Args> {
     let preferences = load(&SYNTAX.read(&words), context, world)?;
-    let spelled = |entry: &Entry| {
+    let spelled = |entry: &Preference| {
         entry
             .options
             .iter()
@@ -76,7 +76,7 @@ pub fn apply(mut words: Vec<Arg>, is_builtin: bool, context: &Context, world: &d
         defaults = spelled(alias);
     }
     let mut args = SYNTAX.read(&words);
-    let applies = |entry: &&Entry| {
+    let applies = |entry: &&Preference| {
         args.operands.starts_with(&entry.command.split_whitespace().map(Arg::from).collect::<Vec<_>>())
     };
     defaults.splice(..0, preferences.defaults.iter().filter(|_| is_builtin).filter(applies).flat_map(spelled));
