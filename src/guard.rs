@@ -1,4 +1,6 @@
 //! The one path that every entrance takes: judge, ask, snapshot, record.
+//!
+//! A shim or a hook gives its subject to [`admit`], and acts on the [`Decision`]. [`decide`] has the steps in order.
 
 use std::path::PathBuf;
 
@@ -14,6 +16,7 @@ use crate::judge::case::{Case, Subject, Verdict};
 use crate::report::{self, Stop};
 use crate::undo::{self, Durability};
 
+/// What the entrance is to do with its subject.
 pub enum Decision {
     Run,
     /// With this message.
@@ -22,71 +25,99 @@ pub enum Decision {
     LetAgentAsk(String),
 }
 
+/// Decides about `subject`. If askfirst itself fails on the way, that is a refusal.
 pub fn admit(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
     failure::contain(|| Ok(decide(caller, subject, asker)))
         .unwrap_or_else(|failure| Decision::Refuse(report::failed(caller, &subject.redacted(), &failure)))
 }
 
+/// What is known from earlier rounds of [`decide`].
+#[derive(Default)]
+struct SoFar {
+    /// Why a snapshot failed.
+    obstacle: Option<String>,
+    /// A yes that was given for the facts as they were then.
+    consent: Option<Consent>,
+    /// The pass that a hook, or a shim further out, left for this call.
+    pass: Option<Passed>,
+}
+
+/// How one round ends, unless it is a refusal.
+enum Round {
+    Decided(Decision),
+    /// The facts must be read again: a person has taken their time, or a snapshot has failed.
+    Again,
+}
+
 fn decide(caller: &Caller, subject: &Subject, asker: &Asker) -> Decision {
-    let (mut obstacle, mut given, mut passed) = (None, None::<Consent>, None::<Passed>);
-    // Every wait for a person, and a snapshot that fails, leads back here: the facts are read again.
+    let mut so_far = SoFar::default();
     loop {
-        let case = Case::judge(caller, subject, obstacle.clone());
-        if let Some(hold) = hold::over(&case) {
-            return refuse(&case, hold.into(), asker, passed.as_ref());
+        let case = Case::judge(caller, subject, so_far.obstacle.clone());
+        match round(&case, &mut so_far, asker) {
+            Ok(Round::Decided(decision)) => return decision,
+            Ok(Round::Again) => {}
+            Err(stop) => return refuse(&case, stop, asker, so_far.pass.as_ref()),
         }
-        match (case.verdict(), &case.failure) {
-            (_, Some(failure)) => return refuse(&case, Stop::Failed(failure.clone()), asker, passed.as_ref()),
-            (Verdict::Deny, _) => return refuse(&case, Stop::Denied, asker, passed.as_ref()),
-            (Verdict::Allow, _) if case.losses().is_empty() => return Decision::Run,
-            (Verdict::Allow | Verdict::Ask, _) => {}
-        }
-        if passed.is_none()
-            && let Some(pass) = pass::take(&case)
-        {
-            let pass = passed.insert(pass);
-            given = pass.consent.clone().or(given);
-            if let (None, Verdict::Ask, Some(call)) = (&pass.consent, case.verdict(), &pass.admission.call) {
-                // The hook's own question about a later part of the line may be what protects these files.
-                let _ = unconfirmed::note_started(caller, call);
-                continue;
-            }
-        }
-        let mut consent = None;
-        if case.verdict() == Verdict::Ask {
-            consent = given.take().filter(|consent| consent.covers(&case));
-            if consent.is_none() {
-                match approval::seek(&case, asker) {
-                    Ok(new) if new.took_time => {
-                        given = Some(new);
-                        continue;
-                    }
-                    Ok(new) => consent = Some(new),
-                    Err(stop) => return refuse(&case, stop, asker, passed.as_ref()),
-                }
-            }
-        }
-        let earlier = passed.as_ref().filter(|pass| pass.is_enough_for(&case, consent.as_ref()));
-        let outcome = match earlier {
-            Some(pass) => Ok(carry_on(&case, pass, asker)),
-            None => match snapshot(&case, consent.as_ref(), asker) {
-                Ok(kept) => record(&case, consent.as_ref(), kept, asker),
-                Err(failure) => {
-                    obstacle =
-                        Some(failure.to_string().replace("cannot write askfirst's state", "the snapshot failed"));
-                    given = consent;
-                    continue;
-                }
-            },
-        };
-        let call = passed.as_ref().and_then(|pass| pass.admission.call.as_deref());
-        return match outcome
-            .and_then(|decision| call.map_or(Ok(()), |call| unconfirmed::confirm(caller, call)).map(|()| decision))
-        {
-            Ok(decision) => decision,
-            Err(failure) => refuse(&case, Stop::Failed(failure), asker, passed.as_ref()),
-        };
     }
+}
+
+/// Takes a judged case through the remaining steps: stop, ask, snapshot, record.
+fn round(case: &Case, so_far: &mut SoFar, asker: &Asker) -> Result<Round, Stop> {
+    if let Some(hold) = hold::over(case) {
+        return Err(hold.into());
+    }
+    if let Some(failure) = &case.failure {
+        return Err(Stop::Failed(failure.clone()));
+    }
+    let needs_consent = match case.verdict() {
+        Verdict::Deny => return Err(Stop::Denied),
+        Verdict::Allow if case.losses().is_empty() => return Ok(Round::Decided(Decision::Run)),
+        Verdict::Allow => false,
+        Verdict::Ask => true,
+    };
+
+    if so_far.pass.is_none()
+        && let Some(pass) = pass::take(case)
+    {
+        let pass = so_far.pass.insert(pass);
+        if pass.consent.is_some() {
+            so_far.consent = pass.consent.clone();
+        } else if needs_consent && let Some(hook_call) = &pass.admission.call {
+            // The hook's own question about a later part of the line may be what protects these files.
+            let _ = unconfirmed::note_started(case.caller, hook_call);
+            return Ok(Round::Again);
+        }
+    }
+
+    let mut consent = None;
+    if needs_consent {
+        consent = so_far.consent.take().filter(|consent| consent.covers(case));
+    }
+    if needs_consent && consent.is_none() {
+        let answer = approval::seek(case, asker)?;
+        if answer.took_time {
+            so_far.consent = Some(answer);
+            return Ok(Round::Again);
+        }
+        consent = Some(answer);
+    }
+
+    let decision = match &so_far.pass {
+        Some(pass) if pass.is_enough_for(case, consent.as_ref()) => carry_on(case, pass, asker),
+        _ => match snapshot(case, consent.as_ref(), asker) {
+            Ok(kept) => record(case, consent.as_ref(), kept, asker).map_err(Stop::Failed)?,
+            Err(failure) => {
+                let cause = failure.to_string().replace("cannot write askfirst's state", "the snapshot failed");
+                so_far.obstacle = Some(cause);
+                so_far.consent = consent;
+                return Ok(Round::Again);
+            }
+        },
+    };
+    if let Some(hook_call) = so_far.pass.as_ref().and_then(|pass| pass.admission.call.as_deref()) {
+        unconfirmed::confirm(case.caller, hook_call).map_err(Stop::Failed)?;
+    }
+    Ok(Round::Decided(decision))
 }
 
 /// Refuses `case`. If a hook had let its line through, that line no longer counts as run.
@@ -112,6 +143,7 @@ struct Kept {
     own_work: bool,
 }
 
+/// Keeps what `case` is about to lose. `None` if that is nothing, or if it is known that it cannot be kept.
 fn snapshot(case: &Case, consent: Option<&Consent>, asker: &Asker) -> Result<Option<Kept>> {
     let losses = case.losses();
     if case.obstacle.is_some() || losses.is_empty() {
@@ -145,7 +177,7 @@ fn is_made_by_caller(case: &Case) -> bool {
     case.losses().iter().all(|loss| {
         loss.repos.is_empty()
             && loss.essential().all(|file| file.identity.born >= started)
-            && !loss.around.iter().any(is_older_directory)
+            && !loss.surroundings.iter().any(is_older_directory)
     })
 }
 
