@@ -42,7 +42,11 @@ target=${CARGO_TARGET_DIR:-target}
 build() { cargo rustc --locked --release --target-dir "$target" --bin askfirst -- "$@"; }
 if [ "$(uname -s)" = Linux ]; then
     # A shim starts on every git and rm, and loading libraries would cost more than judging does.
-    build -C target-feature=+crt-static -C relocation-model=static
+    set -- -C target-feature=+crt-static -C relocation-model=static
+    if command -v bash >/dev/null; then
+        set -- "$@" -C "linker=$PWD/link/ordered.sh" -W linker-messages
+    fi
+    build "$@"
 else
     build
 fi
