@@ -64,6 +64,14 @@ impl Scene<'_> {
         Ok(())
     }
 
+    /// Adds to the snapshot every tracked file, and its entry in the index.
+    pub(super) fn keep_all_tracked(&mut self, repo: &Repo) -> Result<()> {
+        let index: Vec<_> = repo.index(&[])?.into_iter().map(|entry| entry.path).collect();
+        self.way_back.surroundings.extend(index.iter().cloned());
+        self.way_back.repos.push(RepoLoss { index, ..repo_loss(repo) });
+        Ok(())
+    }
+
     /// Adds to the snapshot the branch that is about to be renamed: `name`, or else the current one.
     pub(super) fn keep_branch_name(&mut self, repo: &Repo, name: Option<&Arg>) -> Result<()> {
         let current = repo.symbolic("HEAD")?;

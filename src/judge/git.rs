@@ -63,6 +63,7 @@ fn is_destructive(change: &Change) -> bool {
         | Change::Merge(_)
         | Change::Save(_)
         | Change::MoveHead { .. }
+        | Change::RemoveAllTracked
         | Change::RenameBranch(_)
         | Change::Unstash => false,
         _ => true,
@@ -73,7 +74,7 @@ impl Scene<'_> {
     pub(super) fn git(&mut self, at: &At, change: &Change) -> Result<()> {
         let needs_look = match change {
             Change::Save(Save::Files { into: Store::Stash, .. }) => true,
-            Change::MoveHead { .. } | Change::RenameBranch(_) => self.has_loss(),
+            Change::MoveHead { .. } | Change::RemoveAllTracked | Change::RenameBranch(_) => self.has_loss(),
             Change::Save(_) | Change::Unstash | Change::Submodules { action: InSubmodule::Run(_), .. } => false,
             _ => true,
         };
@@ -149,6 +150,7 @@ impl Scene<'_> {
             }
             Change::MoveRefs(moves) => self.move_refs(repo, moves, Id::GitDropCommits),
             Change::MoveHead { to, branch } if self.has_loss() => self.keep_head(repo, to, branch.as_ref()),
+            Change::RemoveAllTracked => self.keep_all_tracked(repo),
             Change::RenameBranch(name) => self.keep_branch_name(repo, name.as_ref()),
             Change::DropStash(which) => self.drop_stash(repo, which.as_ref()),
             Change::Expire(expiry) if repo.is_immediate(expiry)? => {

@@ -38,6 +38,7 @@ fn assert_git_comes_back(world: &World) {
         "git checkout -f --detach main",
         "git checkout -f --orphan new main",
         "git switch -f main",
+        "git switch -f --orphan new",
         "git branch -D spike",
         "git branch -M spike",
         "git branch -M old spike",

@@ -16,6 +16,8 @@ pub enum Change {
     },
     /// Writes tracked files, and which ones is not known beforehand.
     RewriteAny,
+    /// Removes every tracked file. Other changes say what that loses, but an undo must bring back all of them.
+    RemoveAllTracked,
     /// Brings in the files of a tree, below the directory `prefix`.
     BringUnder {
         prefix: Arg,

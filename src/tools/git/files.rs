@@ -53,6 +53,9 @@ pub fn switch(args: &Args, start: Option<&Arg>, is_checkout: bool) -> Vec<Change
     if start.is_some() || created.is_some() || args.has("--detach") {
         changes.push(Change::MoveHead { to: target, branch: created.or(start).cloned() });
     }
+    if empties {
+        changes.push(Change::RemoveAllTracked);
+    }
     changes
 }
 
