@@ -11,6 +11,7 @@ use super::keep::Afterwards;
 use super::lock;
 use super::standing::Standing;
 use super::supervisor::{Calling, Worker};
+use super::turns::Change;
 use crate::approval::hold;
 use crate::facts::files::{self, File};
 use crate::judge::touches::Concern;
@@ -37,7 +38,9 @@ impl Worker<'_> {
             Opening::Writes(follow) => (Some(Act::Change), follow),
             Opening::Truncates(follow) => (Some(Act::Truncate), follow),
         };
-        let Some(Resolved { path, metadata, .. }) = calling.thread.resolve(named, follow)? else {
+        let [Some(Resolved { path, metadata, .. })] =
+            self.resolve_in_turn(calling, [(named, follow)], Change::Content)?
+        else {
             return Ok(Reply::GoOn);
         };
         if self.shared.own.has(&path) {
@@ -74,9 +77,8 @@ impl Worker<'_> {
 
     /// Answers the removal of a file or of an empty folder.
     pub fn remove(&mut self, calling: &Calling, named: Named) -> io::Result<Reply> {
-        let Some(Resolved { path, metadata: Some(metadata), .. }) = calling.thread.resolve(named, Follow::No)? else {
-            return Ok(Reply::GoOn);
-        };
+        let [resolved] = self.resolve_in_turn(calling, [(named, Follow::No)], Change::Name)?;
+        let Some(Resolved { path, metadata: Some(metadata), .. }) = resolved else { return Ok(Reply::GoOn) };
         if self.shared.own.has(&path) || (metadata.is_symlink() && self.shared.own.is_below(&path)) {
             return Ok(self.ask_about(calling, &path, Concern::OwnFile, None));
         }
@@ -85,14 +87,18 @@ impl Worker<'_> {
 
     /// Answers the making of a link at `at`. A hard link would be another way to write to the file that it is `of`.
     pub fn link(&mut self, calling: &Calling, at: Named, of: Option<Named>) -> io::Result<Reply> {
-        let Some(Resolved { path, metadata: None, .. }) = calling.thread.resolve(at, Follow::No)? else {
-            return Ok(Reply::GoOn);
+        let (at, original) = match of {
+            Some(of) => self.resolve_in_turn(calling, [(at, Follow::No), (of, Follow::Yes)], Change::Name)?.into(),
+            None => {
+                let [at] = self.resolve_in_turn(calling, [(at, Follow::No)], Change::Name)?;
+                (at, None)
+            }
         };
+        let Some(Resolved { path, metadata: None, .. }) = at else { return Ok(Reply::GoOn) };
         if self.shared.own.has(&path) || self.shared.own.is_below(&path) {
             return Ok(self.ask_about(calling, &path, Concern::OwnFile, None));
         }
-        if let Some(of) = of
-            && let Some(original) = calling.thread.resolve(of, Follow::Yes)?
+        if let Some(original) = original
             && let Some(metadata) = &original.metadata
         {
             if self.shared.own.has(&original.path) {
@@ -120,8 +126,8 @@ impl Worker<'_> {
 
     /// Answers a rename.
     pub fn rename(&mut self, calling: &Calling, from: Named, to: Named, renaming: Renaming) -> io::Result<Reply> {
-        let (Some(from), Some(to)) =
-            (calling.thread.resolve(from, Follow::No)?, calling.thread.resolve(to, Follow::No)?)
+        let [Some(from), Some(to)] =
+            self.resolve_in_turn(calling, [(from, Follow::No), (to, Follow::No)], Change::Place)?
         else {
             return Ok(Reply::GoOn);
         };
@@ -133,9 +139,6 @@ impl Worker<'_> {
         }
         let is_other_device =
             || to.path.parent().and_then(|dir| dir.metadata().ok()).is_some_and(|dir| dir.dev() != moved.dev());
-        if to.metadata.as_ref().is_some_and(|old| !old.is_dir()) && moved.is_file() {
-            self.keep_against_race(calling, &from.path, moved, renaming);
-        }
         match &to.metadata {
             // These fail, or do nothing.
             _ if moved.is_dir() && is_other_device() => return Ok(Reply::GoOn),
@@ -149,24 +152,6 @@ impl Worker<'_> {
         }
         self.note_move(calling, &from.path, &to.path, moved);
         Ok(Reply::GoOn)
-    }
-
-    /// A file is about to be renamed onto another, which a second process may be writing or removing at this instant.
-    ///
-    /// That call then meets the moved file, so it is kept in the two cases that [`Self::note_move`] leaves out.
-    fn keep_against_race(&mut self, calling: &Calling, from: &Path, moved: &Metadata, renaming: Renaming) {
-        let at_risk = match self.original_of(from, moved) {
-            Some(original) => original,
-            // It succeeds after all if its target is removed first.
-            None if renaming == Renaming::Spares => from.to_owned(),
-            None => return,
-        };
-        let is_kept_by_us = self.author(calling, &at_risk, moved) == Author::Earlier
-            && calling.process.standing != Standing::Admitted("git");
-        if is_kept_by_us && self.zone(&at_risk) == Zone::Outside {
-            // The rename itself loses nothing, so it goes on even without the copy.
-            let _ = self.keep_moved(calling, &at_risk);
-        }
     }
 
     /// A move loses nothing, but what matters does so wherever it lands.

@@ -7,6 +7,7 @@
 //! | `files`, `starts` | Gather what there is to know about one call, and act on the decision |
 //! | `decide`, `standing` | The decisions about a file and about a program, on plain values |
 //! | `processes`, `command` | Who is calling, and what its command has done so far |
+//! | `turns` | Has two calls on one path wait for each other |
 //! | `zones` | Whether a path matters |
 //! | `keep` | Puts a file into the log, from which `runs::collect` makes snapshots |
 //! | `helper` | Takes whatever needs a verdict to the guard, in a process of its own |
@@ -14,7 +15,6 @@
 mod command;
 mod decide;
 mod files;
-
 mod helper;
 mod keep;
 mod processes;
@@ -22,6 +22,7 @@ mod programs;
 mod standing;
 mod starts;
 mod supervisor;
+mod turns;
 mod zones;
 
 pub use helper::judge;

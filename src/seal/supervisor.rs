@@ -1,7 +1,8 @@
 //! Receives the stopped calls of a sealed run, and has each one answered.
 //!
 //! One thread receives at a time, and answers quick calls itself. Before it does anything slow it starts another to
-//! take its place, and it ends with that call. So a copy or a question holds up only its own call.
+//! take its place, and it ends with that call. So a copy or a question holds up only its own call, and those that
+//! name the same path.
 
 use std::collections::HashMap;
 use std::io;
@@ -15,6 +16,7 @@ use super::processes::{Process, Processes};
 use super::programs::Programs;
 use super::standing::Standing;
 use super::starts::{KnownFiles, Lists};
+use super::turns::Turns;
 use super::zones::Zones;
 use crate::approval::presence;
 use crate::caller::Caller;
@@ -51,6 +53,7 @@ pub struct Shared {
     session: u32,
     pub processes: Mutex<Processes>,
     pub zones: Mutex<Zones>,
+    pub turns: Mutex<Turns>,
     /// For each file that was opened for writing, the id of the command whose content it has.
     pub writers: Mutex<HashMap<Identity, u64>>,
     pub kept: AtomicUsize,
@@ -99,6 +102,7 @@ impl Supervision for Supervisor {
             session: caller.env.text(presence::TERMINAL).and_then(|session| session.parse().ok()).unwrap_or(0),
             processes: Mutex::new(Processes::new(command)),
             zones: Mutex::default(),
+            turns: Mutex::default(),
             writers: Mutex::default(),
             kept: AtomicUsize::new(0),
             kept_bytes: AtomicU64::new(0),
@@ -202,8 +206,10 @@ impl<'a> Worker<'a> {
             if self.policy_read.elapsed() > POLICY_LASTS {
                 (self.policy_files, self.policy_read) = (policy_files::here(self.caller), Instant::now());
             }
+            lock(&self.shared.turns).end(stopped.thread);
             // What a bug keeps us from judging is refused.
             let reply = failure::contain(|| Ok(self.answer(&stopped))).unwrap_or(Reply::Refuse);
+            lock(&self.shared.turns).let_go(stopped.thread);
             self.shared.listener.answer(&stopped, reply);
         }
     }

@@ -31,12 +31,22 @@ pub struct Stat {
     pub start_ticks: u64,
     /// It is a thread, and not the first of its process.
     pub is_further_thread: bool,
+    user_ticks: u64,
 }
 
 /// Reads the state of the process or thread `id`.
 pub fn stat(id: u32) -> Option<Stat> {
+    read_stat(&format!("/proc/{id}/stat"))
+}
+
+/// Returns how long the thread `id` alone has run outside the kernel, in clock ticks.
+pub fn user_time_of_thread(id: u32) -> Option<u64> {
+    Some(read_stat(&format!("/proc/{id}/task/{id}/stat"))?.user_ticks)
+}
+
+fn read_stat(path: &str) -> Option<Stat> {
     let mut text = [0; 1024];
-    let length = File::open(format!("/proc/{id}/stat")).ok()?.read(&mut text).ok()?;
+    let length = File::open(path).ok()?.read(&mut text).ok()?;
     // The name in parentheses may contain anything, so the fields are counted from its end.
     let after_name = str::from_utf8(text[..length].rsplit(|&byte| byte == b')').next()?).ok()?;
     let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
@@ -49,6 +59,7 @@ pub fn stat(id: u32) -> Option<Stat> {
         is_in_foreground: group == foreground,
         start_ticks: start_ticks.parse().ok()?,
         is_further_thread: *exit_signal == "-1",
+        user_ticks: fields.get(11)?.parse().ok()?,
     })
 }
 

@@ -57,18 +57,17 @@ fn a_question_reaches_the_person_and_holds_up_only_its_call() {
 }
 
 #[test]
-fn a_file_from_outside_is_kept_before_it_may_take_the_place_of_another() {
+fn a_file_that_arrives_while_a_rename_is_judged_is_not_lost_to_it() {
     if lacks_seal() {
         return;
     }
-    for line in ["ln -f ~/Documents/essay.txt notes.txt", "mv -n ~/Documents/essay.txt notes.txt"] {
-        let world = World::new("sleep 0.05");
-        world.sealed(line);
-        // This is the write of a process that was judged just before.
-        world.write("../Documents/essay.txt", "raced");
-        world.runs("askfirst undo --run");
-        assert_eq!(world.read("../Documents/essay.txt"), "essay\n", "{line}");
-    }
+    // The rename of `large` waits for a copy of it, and the other rename comes in that time.
+    let world = World::new("yes | head -c 100M >~/Documents/large; sleep 0.05");
+    let renames =
+        "perl -e 'rename q(large), q(essay.txt)' & perl -e 'select $a, $a, $a, 0.01; rename q(new), q(essay.txt)'";
+    world.sealed(&format!("cd ~/Documents; seq 123456 123456 >new; {renames}; wait"));
+    world.runs("askfirst snapshot list");
+    world.prepare("grep -rqx 123456 ~/Documents $XDG_STATE_HOME");
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub use kin::{Kin, kin_of};
 pub use launch::{Supervision, ask_helper, is_open_elsewhere, launch};
 pub use listener::{Listener, Reply, Stopped};
 pub use resolve::Resolved;
-pub use thread::Thread;
+pub use thread::{Activity, Thread};
 
 use nix::errno::Errno;
 use nix::libc;

@@ -14,6 +14,9 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use super::calls::STOPPED;
+use crate::sys::proc;
+
 /// No read of memory crosses a multiple of this, since the next page may not be there.
 const PAGE: u64 = 4096;
 /// Most strings end within this many bytes.
@@ -26,6 +29,16 @@ const MOST_BYTES: usize = 6 << 20;
 pub struct Thread {
     pub id: u32,
     pub process: u32,
+}
+
+/// What a thread is doing.
+pub enum Activity {
+    /// It sleeps in a call of the kind that a seal stops.
+    InStoppedCall,
+    /// It runs or is about to, in the kernel or outside. `user_time` grows only outside.
+    Running { user_time: u64 },
+    /// It sleeps in some other call, is gone, or keeps that secret.
+    Elsewhere,
 }
 
 impl Thread {
@@ -92,6 +105,22 @@ impl Thread {
             strings.push(string);
         }
         Ok(strings)
+    }
+
+    /// Finds out what it is doing.
+    pub fn activity(self) -> Activity {
+        let text = fs::read_to_string(self.in_proc("syscall")).unwrap_or_default();
+        let first_word = text.split_ascii_whitespace().next().unwrap_or_default();
+        if first_word == "running"
+            && let Some(user_time) = proc::user_time_of_thread(self.id)
+        {
+            return Activity::Running { user_time };
+        }
+        if STOPPED.iter().any(|row| first_word.parse() == Ok(row.number)) {
+            Activity::InStoppedCall
+        } else {
+            Activity::Elsewhere
+        }
     }
 
     /// Returns its working directory.
