@@ -20,7 +20,8 @@ use crate::sys::process;
 use crate::sys::terminal::{self, Terminal};
 
 /// The variables in which agents tell their commands the id of the conversation.
-const CONVERSATION_VARIABLES: [&str; 3] = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID"];
+const CONVERSATION_VARIABLES: [&str; 4] =
+    ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "QWEN_CODE_SESSION_ID"];
 
 /// The descriptors that a caller hands to its tool, such as stdin. Only the shim has any.
 pub trait Descriptors {

@@ -19,6 +19,8 @@ use crate::runs;
 use crate::undo::{self, Durability};
 
 /// Says what the entrance is to do with its subject.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Decision {
     Run,
     /// The subject is refused, with this message.

@@ -7,8 +7,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use crate::agents::files::Scope;
 use crate::agents::protocol::{self, HookCall};
-use crate::agents::{Agent, settings};
+use crate::agents::{Agent, settings, twin};
 use crate::approval::{Asker, answer, pass, unconfirmed};
 use crate::caller::Caller;
 use crate::failure;
@@ -40,20 +41,29 @@ pub fn answer(caller: &Caller, agent: Agent) -> u8 {
     }
 }
 
-/// Reads the call, closes the session's previous one, has the guard decide, and replies.
+/// Reads the call, has it decided, and replies.
 fn judge(caller: &Caller, agent: Agent) -> u8 {
     let call = match read_call(caller, agent) {
         Ok(call) => call,
         Err(cause) => return block(&format!("askfirst: refused: cannot read this hook call: {cause}")),
     };
+    // The sender runs this hook besides its own, which answers. One in a project might be skipped.
+    if call.sender != agent && settings::hooked_scopes(caller, call.sender).contains(&Scope::User) {
+        return reply(agent, &call, &Decision::Run);
+    }
     if let Some(event) = &call.report {
         note_report(caller, &call);
         tell_news(caller, agent, event, &call);
         return ANSWERED;
     }
-    close_previous_call(caller, &call);
+    let decision = twin::decide_once(caller, agent, &call, || decide(caller, agent, &call));
+    reply(agent, &call, &decision)
+}
 
-    let Some(subject) = &call.subject else { return ANSWERED };
+/// Closes the session's previous call, and has the guard decide about this one.
+fn decide(caller: &Caller, agent: Agent, call: &HookCall) -> Decision {
+    close_previous_call(caller, call);
+    let Some(subject) = &call.subject else { return Decision::Run };
     let speaker = Speaker { agent: agent.to_string(), conversation: call.conversation.clone() };
     if let Some(dir) = &subject.context().cwd {
         runs::join_conversation(caller, &speaker, dir);
@@ -63,8 +73,7 @@ fn judge(caller: &Caller, agent: Agent) -> u8 {
     // The rest of the time is for judging again and for the snapshot.
     let waits_until = Box::new(move |caller: &Caller| Time(started.0 + settings::timeout(caller, agent) * 4 / 5));
     let asker = Asker::Hook { session, speaker, may_ask: call.may_ask, reports_back: call.reports_back(), waits_until };
-    let decision = guard::admit(caller, subject, &asker);
-    reply(agent, &decision)
+    guard::admit(caller, subject, &asker)
 }
 
 fn read_call(caller: &Caller, agent: Agent) -> Result<HookCall, String> {
@@ -104,9 +113,14 @@ fn close_previous_call(caller: &Caller, call: &HookCall) {
 }
 
 /// Gives `decision` to the agent, and returns the exit status.
-fn reply(agent: Agent, decision: &Decision) -> u8 {
+fn reply(agent: Agent, call: &HookCall, decision: &Decision) -> u8 {
     let (answer, reason) = match decision {
-        Decision::Run => return ANSWERED,
+        Decision::Run => {
+            if let Some(json) = protocol::no_objection(call.sender) {
+                let _ = writeln!(io::stdout(), "{json}");
+            }
+            return ANSWERED;
+        }
         Decision::Refuse(reason) => (protocol::Answer::Deny, reason),
         Decision::LetAgentAsk(reason) => (protocol::Answer::Ask, reason),
     };

@@ -30,7 +30,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub struct Document {
     has_byte_order_mark: bool,
     root: CstRootNode,
-    /// This is the top-level object. Changes to it are what [`Document::write`] writes.
+    /// This is the top-level object. Changes to it show in [`Document::text`].
     pub settings: CstObject,
 }
 
@@ -51,20 +51,25 @@ impl Document {
         self.settings.to_serde_value().unwrap_or_default()
     }
 
-    /// Replaces the file at `path` in one step, and keeps its permissions.
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        // The file may be a link into somebody's dotfiles, and stays one.
-        let target = paths::physical(path);
-        fs::create_dir_all(target.parent().unwrap_or(&target))?;
+    /// Returns the file's text as it is now.
+    pub fn text(&self) -> String {
         let mark = if self.has_byte_order_mark { BYTE_ORDER_MARK } else { "" };
-        let draft = state::draft(&target, format!("{mark}{}", self.root).as_bytes())?;
-        if let Ok(old) = target.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&target)?;
-        Ok(())
+        format!("{mark}{}", self.root)
     }
+}
+
+/// Replaces the file at `path` in one step, and keeps its permissions.
+pub fn write(path: &Path, text: &str) -> io::Result<()> {
+    // The file may be a link into somebody's dotfiles, and stays one.
+    let target = paths::physical(path);
+    fs::create_dir_all(target.parent().unwrap_or(&target))?;
+    let draft = state::draft(&target, text.as_bytes())?;
+    if let Ok(old) = target.metadata() {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(&target)?;
+    Ok(())
 }
 
 fn has_comment(node: &CstNode) -> bool {

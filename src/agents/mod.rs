@@ -1,29 +1,24 @@
-//! Knows the coding agents that askfirst can be a hook of.
+//! Makes askfirst a hook of the coding agents that [`crate::policy::agents`] lists.
 //!
-//! `protocol` reads what an agent sends to its hook, and writes the answer. `settings` puts the hook into the agent's
-//! settings file. `audit` checks whether those settings really stop dangerous commands.
+//! | File | Its job |
+//! |---|---|
+//! | `protocol` | Reads what an agent sends to its hook, and writes the answer |
+//! | `twin` | Gives one answer where an agent calls two of our hooks |
+//! | `files` | Finds an agent's settings |
+//! | `command` | The command by which those start the hook |
+//! | `settings`, `document`, `plugin` | Find the hook in them, add it, and take it out |
+//! | `health` | Calls each installed hook, and finds what would skip it |
+//! | `audit`, `permissions` | Check that the settings stop dangerous commands |
 
 pub mod audit;
+pub mod command;
 mod document;
+pub mod files;
+pub mod health;
 pub mod permissions;
+mod plugin;
 pub mod protocol;
 pub mod settings;
+pub mod twin;
 
-use serde::Serialize;
-
-/// A coding agent. Its name in lower case is what the command line takes.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Agent {
-    Claude,
-    Codex,
-    Gemini,
-    Cursor,
-    Copilot,
-}
-
-impl std::fmt::Display for Agent {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&crate::text::name_of(self))
-    }
-}
+pub use crate::policy::agents::{AGENTS, Agent};

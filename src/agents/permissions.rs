@@ -6,23 +6,20 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::Agent;
 use super::audit::{Gating, Status};
+use super::files::Scope;
+use super::settings::{self, SettingsFile};
+use crate::caller::Caller;
+use crate::failure::Result;
 use crate::text::{listed, matches};
 
-/// An administrator's settings for Claude Code are in this file, which overrides all others.
-pub const MANAGED: &str = "/etc/claude-code/managed-settings.json";
 /// Claude Code looks past these programs to the command that they run.
 const WRAPPERS: &str = "timeout time nice nohup stdbuf command builtin noglob xargs";
 /// These options of the wrappers take a value.
 const WRAPPER_OPTIONS_WITH_VALUE: &str = "-n -s -k -i -o -e";
 /// The mode `acceptEdits` approves these commands.
 const EDIT_COMMANDS: &str = "rm rmdir mkdir touch mv cp sed";
-
-/// One of an agent's settings files.
-pub struct SettingsFile {
-    pub path: PathBuf,
-    pub json: Value,
-}
 
 /// An agent's settings files, strongest first.
 pub struct Settings(pub Vec<SettingsFile>);
@@ -34,17 +31,20 @@ pub struct Setting<'a> {
 }
 
 impl Settings {
+    /// Reads the settings of `agent`.
+    pub fn read(caller: &Caller, agent: Agent) -> Result<Self> {
+        Ok(Self(settings::read_all(caller, agent).collect::<Result<_>>()?))
+    }
+
     /// Returns the strongest value at a JSON pointer.
     pub fn get(&self, pointer: &str) -> Option<Setting<'_>> {
         self.0.iter().find_map(|file| Some(Setting { path: &file.path, value: file.json.pointer(pointer)? }))
     }
 
-    /// Returns the files that count, which is only the managed one if that sets `key`.
+    /// Returns the files that count, which are only the managed ones if one of those sets `key`.
     pub fn unless_managed_only(&self, key: &str) -> &[SettingsFile] {
-        match self.0.first() {
-            Some(first) if first.path.as_os_str() == MANAGED && first.json[key] == true => &self.0[..1],
-            _ => &self.0,
-        }
+        let managed = &self.0[..self.0.partition_point(|file| file.scope == Scope::Managed)];
+        if managed.iter().any(|file| file.json[key] == true) { managed } else { &self.0 }
     }
 
     /// Returns what Claude Code's own settings do with `line`.

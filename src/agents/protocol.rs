@@ -11,8 +11,9 @@ use super::{Agent, settings};
 use crate::call::{Arg, Context, Input};
 use crate::caller::Caller;
 use crate::judge::case::Subject;
+use crate::policy::agents::{CLAUDE, COPILOT, CURSOR, Dialect};
 use crate::policy::names;
-use crate::text::{listed, quote};
+use crate::text::{Fingerprint, listed, quote};
 use crate::tools::writers::edit::{self, Edit};
 
 /// In these modes Claude Code puts a hook's question to a person.
@@ -28,7 +29,10 @@ pub struct HookCall {
     pub session: String,
     /// If the tool has run already, and the agent only reports that, this is its name for the event.
     pub report: Option<String>,
-    agent: Agent,
+    /// This tells the use of the tool from any other, if the agent has given it an id or a time.
+    pub id: Option<String>,
+    /// The agent that makes the call. Some also run the hooks in Claude Code's settings.
+    pub sender: Agent,
     /// The agent really asks a person when its hook tells it to.
     pub may_ask: bool,
 }
@@ -50,29 +54,44 @@ impl HookCall {
     pub fn read(caller: &Caller, agent: Agent, bytes: &[u8]) -> Result<Self, String> {
         let call: Value = serde_json::from_slice(bytes).map_err(|error| format!("it is not JSON: {error}"))?;
         let tool = ToolUse::read(agent, &call).ok_or("it names no tool")?;
-        let subject = tool.subject(context(caller, &call, &tool.input))?;
+        let subject = tool.subject(agent, context(caller, &call, &tool.input))?;
         let conversation = field(&call, "session_id sessionId conversation_id").as_str().unwrap_or_default();
         let subagent = call["agent_id"].as_str().unwrap_or_default();
         let event = call["hook_event_name"].as_str().unwrap_or_default();
         let is_report = listed("posttooluse* aftertool", event.to_lowercase()) || !call["toolResult"].is_null();
+        let is_unique = !field(&call, "tool_use_id timestamp").is_null();
+        let sender = sender(caller, agent, &call);
         Ok(Self {
             subject,
             conversation: if conversation.is_empty() { caller.parent.to_string() } else { conversation.into() },
             session: format!("{conversation}\n{subagent}"),
             report: is_report.then(|| event.into()),
-            agent,
-            may_ask: agent == Agent::Claude && claude_asks_person(caller, &call),
+            id: is_unique.then(|| Fingerprint::default().add(bytes).finish()),
+            sender,
+            may_ask: sender == CLAUDE && claude_asks_person(caller, &call),
         })
     }
 
     /// Returns a function that finds out whether the agent calls the hook again after a command has run.
     pub fn reports_back(&self) -> fn(&Caller) -> bool {
-        match (self.agent, &self.subject) {
+        match &self.subject {
+            _ if self.sender != CLAUDE => |_| false,
             // A hook that an earlier release installed is called after the shell tool only.
-            (Agent::Claude, Some(Subject::Edits { .. })) => |caller| settings::claude_reports_back(caller, "Write"),
-            (Agent::Claude, _) => |caller| settings::claude_reports_back(caller, "Bash"),
-            _ => |_| false,
+            Some(Subject::Edits { .. }) => |caller| settings::claude_reports_back(caller, "Write"),
+            _ => |caller| settings::claude_reports_back(caller, "Bash"),
         }
+    }
+}
+
+/// Returns the agent that has sent `call` to the hook for `agent`.
+fn sender(caller: &Caller, agent: Agent, call: &Value) -> Agent {
+    // A Claude Code that Copilot has started has that variable too, but names its transcript.
+    let is_copilot = caller.env.get("COPILOT_CLI").is_some() && call["transcript_path"].is_null();
+    match agent {
+        _ if agent != CLAUDE => agent,
+        _ if !call["cursor_version"].is_null() => CURSOR,
+        _ if is_copilot && !call["timestamp"].is_null() => COPILOT,
+        _ => CLAUDE,
     }
 }
 
@@ -90,8 +109,7 @@ fn context(caller: &Caller, call: &Value, input: &Value) -> Context {
 /// Whether an answer of "ask" to this call in Claude Code's protocol reaches a person.
 fn claude_asks_person(caller: &Caller, call: &Value) -> bool {
     // Cursor and Copilot load Claude Code's hooks too, and there an "ask" may just run.
-    let is_other_agent = !call["cursor_version"].is_null()
-        || ["CURSOR_AGENT", "COPILOT_CLI"].iter().any(|name| caller.env.get(name).is_some());
+    let is_other_agent = ["CURSOR_AGENT", "COPILOT_CLI"].iter().any(|name| caller.env.get(name).is_some());
     // With nobody attending, Claude Code silently turns an "ask" into a denial.
     let is_attended = caller.env.get("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|value| value != "0");
     let mode_asks = call["permission_mode"].as_str().is_some_and(|mode| listed(ASKING_MODES, mode));
@@ -102,7 +120,7 @@ impl ToolUse {
     fn read(agent: Agent, call: &Value) -> Option<Self> {
         let Some(name) = field(call, "tool_name toolName").as_str() else {
             // Cursor's event for a shell command names no tool, and has the command at the top level.
-            if agent == Agent::Cursor || call["hook_event_name"] == "beforeShellExecution" {
+            if agent.dialect == Dialect::Cursor || call["hook_event_name"] == "beforeShellExecution" {
                 return Some(Self { name: "shell".into(), input: call.clone() });
             }
             return None;
@@ -115,8 +133,8 @@ impl ToolUse {
         Some(Self { name: name.to_lowercase(), input })
     }
 
-    fn subject(&self, context: Context) -> Result<Option<Subject>, &'static str> {
-        if listed(names::SHELL_TOOLS, &self.name) {
+    fn subject(&self, agent: Agent, context: Context) -> Result<Option<Subject>, &'static str> {
+        if listed(names::SHELL_TOOLS, &self.name) || self.name == agent.shell_tool {
             let text = self.line().ok_or("its command is missing, or is not text")?;
             return Ok(Some(Subject::Line { text, context }));
         }
@@ -144,17 +162,18 @@ impl ToolUse {
 
     fn edits(&self) -> Option<Vec<Edit>> {
         if self.name == "apply_patch" {
-            return Some(edit::in_patch(field(&self.input, "command input patch").as_str()?));
+            return Some(edit::in_patch(field(&self.input, "command input patch patchText").as_str()?));
         }
-        let path = field(&self.input, "file_path path notebook_path absolute_path").as_str()?;
+        let path = field(&self.input, "file_path filePath path notebook_path absolute_path").as_str()?;
         let replacements = match &self.input["edits"] {
             Value::Array(several) => several,
             _ => std::slice::from_ref(&self.input),
         };
         let mut changes = Vec::new();
         for replacement in replacements {
-            let old = field(replacement, "old_string old_str").as_str();
-            let new = match field(replacement, "new_string new_str content contents file_text new_source").as_str() {
+            let old = field(replacement, "old_string oldString old_str").as_str();
+            let names = "new_string newString new_str content contents file_text new_source";
+            let new = match field(replacement, names).as_str() {
                 Some(text) => text,
                 None if self.name == "delete" || replacement["edit_mode"] == "delete" => "",
                 None => return None,
@@ -175,8 +194,8 @@ pub enum Answer {
 
 /// Returns the JSON that gives `decision` to `agent`.
 pub fn answer(agent: Agent, decision: Answer, reason: &str) -> Value {
-    match agent {
-        Agent::Claude | Agent::Codex => {
+    match agent.dialect {
+        Dialect::Claude => {
             json!({
                 "hookSpecificOutput": {
                     "hookEventName": "PreToolUse",
@@ -185,29 +204,35 @@ pub fn answer(agent: Agent, decision: Answer, reason: &str) -> Value {
                 }
             })
         }
-        Agent::Gemini => json!({ "decision": decision, "reason": reason }),
-        Agent::Cursor => json!({ "permission": decision, "user_message": reason, "agent_message": reason }),
-        Agent::Copilot => json!({ "permissionDecision": decision, "permissionDecisionReason": reason }),
+        Dialect::Gemini => json!({ "decision": decision, "reason": reason }),
+        Dialect::Cursor => json!({ "permission": decision, "user_message": reason, "agent_message": reason }),
+        Dialect::Copilot => json!({ "permissionDecision": decision, "permissionDecisionReason": reason }),
     }
+}
+
+/// Returns the JSON that lets `sender` go on, if it needs any. Cursor takes silence for a failure of the hook.
+pub fn no_objection(sender: Agent) -> Option<Value> {
+    (sender.dialect == Dialect::Cursor).then(|| json!({ "permission": "allow" }))
 }
 
 /// Returns the JSON that has `agent` pass `text` on to its model, in answer to the report `event`.
 pub fn notice(agent: Agent, event: &str, text: &str) -> Value {
-    match agent {
-        Agent::Claude | Agent::Codex | Agent::Gemini => {
+    match agent.dialect {
+        Dialect::Claude | Dialect::Gemini => {
             json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
         }
-        Agent::Cursor => json!({ "additional_context": text }),
-        Agent::Copilot => json!({ "additionalContext": text }),
+        Dialect::Cursor => json!({ "additional_context": text }),
+        Dialect::Copilot => json!({ "additionalContext": text }),
     }
 }
 
 /// Returns a call to run `command`, as `agent` would send it.
 pub fn example(agent: Agent, command: &str) -> Value {
-    match agent {
-        Agent::Claude | Agent::Codex => json!({ "tool_name": "Bash", "tool_input": { "command": command } }),
-        Agent::Gemini => json!({ "tool_name": "run_shell_command", "tool_input": { "command": command } }),
-        Agent::Cursor => json!({ "command": command }),
-        Agent::Copilot => json!({ "toolName": "bash", "toolArgs": { "command": command } }),
+    match agent.dialect {
+        Dialect::Claude | Dialect::Gemini => {
+            json!({ "tool_name": agent.shell_tool, "tool_input": { "command": command } })
+        }
+        Dialect::Cursor => json!({ "command": command }),
+        Dialect::Copilot => json!({ "toolName": agent.shell_tool, "toolArgs": { "command": command } }),
     }
 }

@@ -3,6 +3,7 @@
 //! A file has a list of entries for each event. An entry has a `matcher` for the tools that it is about, and either
 //! contains a list of `hooks` or is a hook itself.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,136 +11,91 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstObject};
 use jsonc_parser::json;
 use serde_json::Value;
 
-use super::Agent;
-use super::document::{Document, carries_comment};
+use super::command::HookCommand;
+use super::document::{self, Document, carries_comment};
+use super::files::{self, Scope};
+use super::{Agent, plugin};
 use crate::caller::Caller;
-use crate::facts::places;
 use crate::failure::{Failure, Result};
-use crate::text;
+use crate::policy::agents::{CLAUDE, Event, Unit, Wiring};
+use crate::sys::paths;
 
 /// Agents run the command when its hook takes too long, so this is longer than any probe may take.
 pub const TIMEOUT_SECONDS: u64 = 600;
 
-const CLAUDE_TOOLS: &str = "Bash|Write|Edit|MultiEdit|NotebookEdit";
-
-/// Where an agent keeps its settings, and what it calls things in them.
-struct Layout {
-    /// This variable, where it is set, replaces `user_dir`.
-    home_variable: Option<&'static str>,
-    user_dir: &'static str,
-    project_dir: &'static str,
-    file: &'static str,
-    /// The first event is the one that comes before a shell command.
-    events: &'static [Event],
-    shell_tool: &'static str,
-    /// The agent waits this long for a hook that has no timeout of its own.
-    default_seconds: u64,
+/// One of an agent's settings files.
+pub struct SettingsFile {
+    pub scope: Scope,
+    pub path: PathBuf,
+    /// This is null for a plugin.
+    pub json: Value,
+    /// The hooks by which it has askfirst judge the agent's shell tool.
+    pub wired: Vec<Wired>,
 }
 
-/// An event that our hook is called for.
-struct Event {
-    name: &'static str,
-    /// This names the tools that the hook is for. It is empty where the event needs no matcher.
-    matcher: &'static str,
+/// One hook of ours.
+pub struct Wired {
+    pub command: HookCommand,
+    /// The number of its entry within the event, and its own within that entry.
+    pub position: (usize, usize),
 }
 
-fn layout(agent: Agent) -> Layout {
-    match agent {
-        Agent::Claude => Layout {
-            home_variable: Some("CLAUDE_CONFIG_DIR"),
-            user_dir: ".claude",
-            project_dir: ".claude",
-            file: "settings.json",
-            events: &[
-                Event { name: "PreToolUse", matcher: CLAUDE_TOOLS },
-                Event { name: "PostToolUse", matcher: CLAUDE_TOOLS },
-                Event { name: "PostToolUseFailure", matcher: CLAUDE_TOOLS },
-            ],
-            shell_tool: "Bash",
-            default_seconds: 600,
-        },
-        Agent::Codex => Layout {
-            home_variable: Some("CODEX_HOME"),
-            user_dir: ".codex",
-            project_dir: ".codex",
-            file: "hooks.json",
-            events: &[
-                Event { name: "PreToolUse", matcher: "Bash|apply_patch" },
-                Event { name: "PostToolUse", matcher: "Bash" },
-            ],
-            shell_tool: "Bash",
-            default_seconds: 600,
-        },
-        Agent::Gemini => Layout {
-            home_variable: None,
-            user_dir: ".gemini",
-            project_dir: ".gemini",
-            file: "settings.json",
-            events: &[
-                Event { name: "BeforeTool", matcher: "run_shell_command|write_file|replace" },
-                Event { name: "AfterTool", matcher: "run_shell_command" },
-            ],
-            shell_tool: "run_shell_command",
-            default_seconds: 60,
-        },
-        Agent::Cursor => Layout {
-            home_variable: None,
-            user_dir: ".cursor",
-            project_dir: ".cursor",
-            file: "hooks.json",
-            events: &[
-                Event { name: "beforeShellExecution", matcher: "" },
-                Event { name: "preToolUse", matcher: "Write|Delete" },
-            ],
-            shell_tool: "",
-            default_seconds: 30,
-        },
-        Agent::Copilot => Layout {
-            home_variable: None,
-            user_dir: ".copilot/hooks",
-            project_dir: ".github/hooks",
-            file: "askfirst.json",
-            events: &[Event { name: "preToolUse", matcher: "" }],
-            shell_tool: "bash",
-            default_seconds: 30,
-        },
+impl SettingsFile {
+    /// Reads the file at `path`.
+    pub fn read(agent: Agent, scope: Scope, path: PathBuf) -> Result<Self> {
+        if agent.wiring == Wiring::Plugin {
+            let command = plugin::command(agent, &read_text(&path)?);
+            let wired = Vec::from_iter(command.map(|command| Wired { command, position: (0, 0) }));
+            return Ok(Self { scope, path, json: Value::Null, wired });
+        }
+        let json = Document::read(&path)?.value();
+        Ok(Self { scope, path, wired: wired(agent, &json, agent.events[0].name, agent.shell_tool), json })
+    }
+
+    /// Whether it lacks something that `hook install` writes today, such as an event.
+    pub fn is_outdated(&self, agent: Agent, command: &HookCommand) -> bool {
+        if agent.wiring == Wiring::Plugin {
+            return !read_text(&self.path).is_ok_and(|text| text.lines().eq(plugin::text(command).lines()));
+        }
+        let blocking_key = match agent.wiring {
+            Wiring::NestedWithOnFailure => Some("onFailure"),
+            Wiring::Cursor => Some("failClosed"),
+            _ => None,
+        };
+        let lacks_event = agent.events.iter().any(|event| our_hooks(&self.json, event.name).next().is_none());
+        let mut first_hooks = our_hooks(&self.json, agent.events[0].name);
+        lacks_event || blocking_key.is_some_and(|key| first_hooks.all(|hook| hook[key].is_null()))
     }
 }
 
-/// Returns the path of the user's settings file for `agent`, whether or not that exists.
-pub fn user_file(caller: &Caller, agent: Agent) -> Option<PathBuf> {
-    let layout = layout(agent);
-    if let Some(variable) = layout.home_variable
-        && let Some(dir) = caller.env.get(variable)
-        && !dir.is_empty()
-    {
-        return Some(Path::new(dir).join(layout.file));
+/// Reads the settings files of `agent` that exist, strongest first.
+pub fn read_all(caller: &Caller, agent: Agent) -> impl Iterator<Item = Result<SettingsFile>> + use<> {
+    files::all(caller, agent).into_iter().map(move |(scope, path)| SettingsFile::read(agent, scope, path))
+}
+
+/// Returns whose settings for `agent` have a hook of ours whose askfirst is there.
+pub fn hooked_scopes(caller: &Caller, agent: Agent) -> Vec<Scope> {
+    let is_hooked = |file: &SettingsFile| file.wired.iter().any(|hook| hook.command.askfirst(caller).is_some());
+    read_all(caller, agent).flatten().filter(is_hooked).map(|file| file.scope).collect()
+}
+
+/// Whether `agent` calls more than one hook of ours before a command. Most have one file, which is then not read.
+pub fn has_two_hooks(caller: &Caller, agent: Agent) -> bool {
+    let files = files::all(caller, agent);
+    if files.len() < 2 {
+        return false;
     }
-    Some(caller.directories.home.as_ref()?.join(layout.user_dir).join(layout.file))
+    let read = files.into_iter().flat_map(|(scope, path)| SettingsFile::read(agent, scope, path));
+    read.filter(|file| !file.wired.is_empty()).count() > 1
 }
 
-/// Returns the path of the project's settings file for `agent`, whether or not that exists.
-///
-/// The project is the current directory if that has the agent's folder, and otherwise the top of the work tree.
-pub fn project_file(caller: &Caller, agent: Agent) -> Option<PathBuf> {
-    let layout = layout(agent);
-    let cwd = caller.current_dir().ok()?;
-    let project = if cwd.join(layout.project_dir).is_dir() { &cwd } else { places::work_tree(&cwd).unwrap_or(&cwd) };
-    Some(project.join(layout.project_dir).join(layout.file))
+fn read_text(path: &Path) -> Result<String> {
+    Ok(paths::present(fs::read_to_string(path), path)?.unwrap_or_default())
 }
 
-/// Reads a settings file. One that is missing gives an empty object.
-pub fn read(path: &Path) -> Result<Value> {
-    Ok(Document::read(path)?.value())
-}
-
-/// Returns the words of the command of `hook`, if that is `askfirst hook AGENT`.
-fn our_command(hook: &Value) -> Option<Vec<String>> {
-    let command = hook["command"].as_str().or(hook["bash"].as_str())?;
-    let words = shell_words::split(command).ok()?;
-    let [program, verb, _agent] = words.as_slice() else { return None };
-    let name = program.rsplit('/').next()?;
-    if text::matches("askfirst*", name) && verb == "hook" { Some(words) } else { None }
+/// Returns the command of `hook`, if that is ours.
+fn our_command(hook: &Value) -> Option<HookCommand> {
+    HookCommand::parse(hook["command"].as_str().or(hook["bash"].as_str())?)
 }
 
 /// Returns the entries that `settings` has for `event`.
@@ -150,20 +106,6 @@ fn entries<'a>(settings: &'a Value, event: &str) -> &'a [Value] {
     }
 }
 
-/// Returns the commands by which `settings` has askfirst judge the agent's shell tool.
-pub fn wired(agent: Agent, settings: &Value) -> Vec<Vec<String>> {
-    let mut commands = Vec::new();
-    for entry in entries(settings, layout(agent).events[0].name) {
-        if !is_for_tool(agent, entry, layout(agent).shell_tool) {
-            continue;
-        }
-        let hooks = hooks_in(entry);
-        // The agent does not wait for an `async` hook, so that cannot stop anything.
-        commands.extend(hooks.iter().filter(|hook| hook["async"] != true).filter_map(our_command));
-    }
-    commands
-}
-
 fn hooks_in(entry: &Value) -> &[Value] {
     match &entry["hooks"] {
         Value::Array(hooks) => hooks,
@@ -171,19 +113,43 @@ fn hooks_in(entry: &Value) -> &[Value] {
     }
 }
 
-/// Returns how long `agent` is sure to wait for our hook: the shortest timeout that its settings give that.
-pub fn timeout(caller: &Caller, agent: Agent) -> Duration {
-    let usual = layout(agent).default_seconds;
-    let mut timeouts = Vec::new();
-    for settings in super::audit::files(caller, agent).iter().filter_map(|path| read(path).ok()) {
-        let all_entries = layout(agent).events.iter().flat_map(|event| entries(&settings, event.name));
-        for hook in all_entries.flat_map(hooks_in).filter(|hook| our_command(hook).is_some()) {
-            let given = hook["timeout"].as_f64().or(hook["timeoutSec"].as_f64());
-            let per_second = if agent == Agent::Gemini { 1000.0 } else { 1.0 };
-            timeouts.push(given.map_or(usual, |number| (number / per_second) as u64));
+fn our_hooks<'a>(settings: &'a Value, event: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    entries(settings, event).iter().flat_map(hooks_in).filter(|hook| our_command(hook).is_some())
+}
+
+/// Returns the hooks of ours that `settings` have the agent wait for at `event`, when it uses `tool`.
+fn wired(agent: Agent, settings: &Value, event: &str, tool: &str) -> Vec<Wired> {
+    let mut found = Vec::new();
+    for (entry_number, entry) in entries(settings, event).iter().enumerate() {
+        for (hook_number, hook) in hooks_in(entry).iter().enumerate() {
+            // The agent does not wait for an `async` hook, so that cannot stop anything.
+            if let Some(command) = our_command(hook)
+                && hook["async"] != true
+                && is_for_tool(agent, entry, tool)
+            {
+                found.push(Wired { command, position: (entry_number, hook_number) });
+            }
         }
     }
-    Duration::from_secs(timeouts.into_iter().min().unwrap_or(usual).min(TIMEOUT_SECONDS))
+    found
+}
+
+/// Whether `settings` name our hook for the event before a command, though perhaps not so that it is called.
+pub fn mentions_hook(agent: Agent, settings: &Value) -> bool {
+    our_hooks(settings, agent.events[0].name).next().is_some()
+}
+
+/// Returns how long `agent` is sure to wait for our hook: the shortest timeout that its settings give that.
+pub fn timeout(caller: &Caller, agent: Agent) -> Duration {
+    let per_second = if agent.wiring == Wiring::Nested(Unit::Milliseconds) { 1000.0 } else { 1.0 };
+    let mut timeouts = Vec::new();
+    for file in read_all(caller, agent).flatten() {
+        for hook in agent.events.iter().flat_map(|event| our_hooks(&file.json, event.name)) {
+            let given = hook["timeout"].as_f64().or(hook["timeoutSec"].as_f64());
+            timeouts.push(given.map_or(agent.default_seconds, |number| (number / per_second) as u64));
+        }
+    }
+    Duration::from_secs(timeouts.into_iter().min().unwrap_or(agent.default_seconds).min(TIMEOUT_SECONDS))
 }
 
 /// Whether the matcher of `entry` names `tool`.
@@ -193,7 +159,7 @@ fn is_for_tool(agent: Agent, entry: &Value, tool: &str) -> bool {
         return true;
     }
     // Claude Code takes plain names literally, and anything else for a regular expression.
-    if agent == Agent::Claude && matcher.chars().all(|c| c.is_alphanumeric() || "_|".contains(c)) {
+    if agent == CLAUDE && matcher.chars().all(|c| c.is_alphanumeric() || "_|".contains(c)) {
         return matcher.split('|').any(|name| name == tool);
     }
     regex::Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
@@ -201,15 +167,7 @@ fn is_for_tool(agent: Agent, entry: &Value, tool: &str) -> bool {
 
 /// Whether Claude Code's settings have it call askfirst after a use of `tool`, as well as before.
 pub fn claude_reports_back(caller: &Caller, tool: &str) -> bool {
-    for path in super::audit::files(caller, Agent::Claude) {
-        let Ok(settings) = read(&path) else { continue };
-        let entries = entries(&settings, "PostToolUse").iter().filter(|entry| is_for_tool(Agent::Claude, entry, tool));
-        let mut hooks = entries.filter_map(|entry| entry["hooks"].as_array()).flatten();
-        if hooks.any(|hook| our_command(hook).is_some()) {
-            return true;
-        }
-    }
-    false
+    read_all(caller, CLAUDE).flatten().any(|file| !wired(CLAUDE, &file.json, "PostToolUse", tool).is_empty())
 }
 
 /// Removes our hooks from a list of entries or hooks. Tells whether they were all that it contained.
@@ -247,52 +205,77 @@ fn strip(settings: &CstObject) {
 /// Returns the entry that has `agent` call `command` at `event`.
 fn entry(agent: Agent, event: &Event, command: &str) -> CstInputValue {
     let matcher = event.matcher;
-    let seconds = TIMEOUT_SECONDS;
-    let milliseconds = seconds * 1000;
-    match agent {
-        // Without `onFailure`, Claude Code runs the command when the hook is missing or is killed.
-        Agent::Claude if event.name == "PreToolUse" => json!({
+    let timeout =
+        if agent.wiring == Wiring::Nested(Unit::Milliseconds) { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
+    match agent.wiring {
+        // Without `onFailure` or `failClosed`, the command runs when the hook is missing or is killed.
+        Wiring::NestedWithOnFailure if event.name == agent.events[0].name => json!({
             "matcher": matcher,
-            "hooks": [{ "type": "command", "command": command, "timeout": seconds, "onFailure": "block" }]
+            "hooks": [{ "type": "command", "command": command, "timeout": timeout, "onFailure": "block" }]
         }),
-        Agent::Claude | Agent::Codex => {
-            json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
-        }
-        Agent::Gemini => {
-            json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": milliseconds }] })
-        }
-        Agent::Cursor if matcher.is_empty() => json!({ "command": command, "timeout": seconds }),
-        Agent::Cursor => json!({ "command": command, "matcher": matcher, "timeout": seconds }),
-        Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
+        Wiring::Cursor if matcher.is_empty() => json!({ "command": command, "timeout": timeout, "failClosed": true }),
+        Wiring::Cursor => json!({ "command": command, "matcher": matcher, "timeout": timeout, "failClosed": true }),
+        Wiring::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": timeout }),
+        _ => json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command, "timeout": timeout }] }),
     }
 }
 
 /// Adds our hook. Returns `None` if the settings have something else where a list of hooks belongs.
-fn add(agent: Agent, settings: &CstObject, program: &Path) -> Option<()> {
-    let command = format!("{} hook {agent}", shell_words::quote(program.to_str()?));
-    if matches!(agent, Agent::Cursor | Agent::Copilot) && settings.get("version").is_none() {
+fn add(agent: Agent, settings: &CstObject, command: &HookCommand) -> Option<()> {
+    if matches!(agent.wiring, Wiring::Cursor | Wiring::Copilot) && settings.get("version").is_none() {
         settings.append("version", json!(1));
     }
     let events = settings.object_value_or_create("hooks")?;
-    for event in layout(agent).events {
-        events.array_value_or_create(event.name)?.append(entry(agent, event, &command));
+    for event in agent.events {
+        events.array_value_or_create(event.name)?.append(entry(agent, event, &command.line()));
     }
     Some(())
 }
 
-/// Makes `path` call `program` as its hook, or no askfirst at all. Tells whether the file changed.
-pub fn set_hook(agent: Agent, path: &Path, program: Option<&Path>) -> Result<bool> {
-    let document = Document::read(path)?;
-    let before = document.value();
-    strip(&document.settings);
-    if let Some(program) = program
-        && add(agent, &document.settings, program).is_none()
-    {
-        return Err(Failure::config(path, None, "`hooks` does not have the shape that this agent documents"));
+/// A change to one settings file that is yet to be made.
+pub struct Change {
+    pub path: PathBuf,
+    /// With `None` the file is removed.
+    text: Option<String>,
+}
+
+impl Change {
+    /// Returns what makes `path` run `command` as its hook, or no askfirst at all. `None` if it is so already.
+    pub fn to(agent: Agent, path: &Path, command: Option<&HookCommand>) -> Result<Option<Self>> {
+        if agent.wiring == Wiring::Plugin {
+            let text = command.map(plugin::text);
+            let is_so = read_text(path)? == text.as_deref().unwrap_or_default();
+            return Ok(if is_so { None } else { Some(Self { path: path.into(), text }) });
+        }
+        let document = Document::read(path)?;
+        let before = document.value();
+        strip(&document.settings);
+        if let Some(command) = command
+            && add(agent, &document.settings, command).is_none()
+        {
+            return Err(Failure::config(path, None, "`hooks` does not have the shape that this agent documents"));
+        }
+        if document.value() == before {
+            return Ok(None);
+        }
+        let change = Self { path: path.into(), text: Some(document.text()) };
+        let has_our_name = path.file_stem() == Some("askfirst".as_ref());
+        Ok(Some(if has_our_name { change.removing_empty_file() } else { change }))
     }
-    if document.value() == before {
-        return Ok(false);
+
+    /// Has the file removed instead if nothing would be left in it, and it is no link.
+    pub fn removing_empty_file(self) -> Self {
+        let left: String = self.text.iter().flat_map(|text| text.split_whitespace()).collect();
+        let is_empty = left == "{}" || left == r#"{"version":1}"#;
+        if is_empty && !self.path.is_symlink() { Self { text: None, ..self } } else { self }
     }
-    document.write(path).map_err(|error| Failure::config(path, None, error))?;
-    Ok(true)
+
+    /// Makes the change.
+    pub fn apply(&self) -> Result<()> {
+        let outcome = match &self.text {
+            Some(text) => document::write(&self.path, text),
+            None => fs::remove_file(&self.path),
+        };
+        outcome.map_err(|error| Failure::config(&self.path, None, error))
+    }
 }

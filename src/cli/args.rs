@@ -15,7 +15,7 @@ use crate::text::units::{Span, Time};
 /// Stops an AI agent's git, rm, kubectl and curl from destroying what cannot be brought back.
 ///
 /// Ordinary commands pass through untouched. One that cannot be undone prompts a person on the terminal, or is
-/// refused with status 126 when nobody is there. Start with: askfirst run -- YOUR_AGENT
+/// refused with status 126 when nobody is there. Start with `askfirst setup`, and then `askfirst run -- YOUR_AGENT`.
 #[derive(Parser)]
 #[command(name = "askfirst", version, arg_required_else_help = true, max_term_width = 100)]
 pub struct Cli {
@@ -25,6 +25,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find the installed agents, give each its hook, and run `doctor`
+    Setup(Setup),
     /// Start a command with the shims first on its PATH, after a checkpoint of the workspace
     Run(Run),
     /// Print the lines that put the shims on PATH, for a profile
@@ -35,14 +37,13 @@ pub enum Command {
     },
     /// Create the shims
     Install(Install),
-    /// Remove the shims
-    Uninstall {
-        /// The directory that `install --dir` was given
-        #[arg(long)]
-        dir: Option<PathBuf>,
+    /// Remove the shims or, with --all, everything but your data
+    Uninstall(Uninstall),
+    /// Prove by harmless calls that the tools are guarded and the hooks answer (exit 1 if not)
+    Doctor {
+        #[command(flatten)]
+        format: Format,
     },
-    /// Prove by harmless calls that the tools are guarded here (exit 1 if one is not)
-    Doctor,
     /// Judge a shell line without running it (exit 0 runs, 2 gated, 1 error)
     Check(Check),
     /// List this workspace's runs, newest first: the agent, what was stopped, and what waits
@@ -133,7 +134,7 @@ pub enum Command {
     /// End every hold
     Release,
     /// Answer an agent's pre-tool hook, or wire it in
-    Hook(Hook),
+    Hook(Box<Hook>),
     /// Check that an agent's settings gate what they must (exit 2 if not)
     Audit(Audit),
     /// List, show and test the rules
@@ -174,6 +175,38 @@ pub enum Dialect {
     #[value(aliases = ["bash", "zsh"])]
     Sh,
     Fish,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Whose {
+    /// Use this project's settings instead of yours. That hook suits a whole team, and blocks where askfirst is missing
+    #[arg(long)]
+    pub project: bool,
+}
+
+#[derive(Args)]
+pub struct Setup {
+    /// Set up these, and not the agents that it finds
+    #[arg(value_name = "AGENT")]
+    pub agents: Vec<Agent>,
+    #[command(flatten)]
+    pub whose: Whose,
+    /// Do not ask before the changes
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Only show the changes
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// The directory that `install --dir` was given
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Also remove your agents' hooks and the program. Snapshots, the journal and your policy stay
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]
@@ -355,16 +388,14 @@ pub enum HookAction {
     /// Add the hook to an agent's settings
     Install {
         agent: Agent,
-        /// Use this project's settings instead of yours
-        #[arg(long)]
-        project: bool,
+        #[command(flatten)]
+        whose: Whose,
     },
     /// Take the hook out of an agent's settings, or out of every agent's
     Uninstall {
         agent: Option<Agent>,
-        /// Use this project's settings instead of yours
-        #[arg(long)]
-        project: bool,
+        #[command(flatten)]
+        whose: Whose,
     },
 }
 

@@ -5,18 +5,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use clap::ValueEnum;
 use serde_json::json;
 
 use super::Outcome;
 use super::args::Audit;
 use super::output::print_json;
-use crate::agents::Agent;
 use crate::agents::audit::{self, Row, Status};
+use crate::agents::{AGENTS, Agent, files};
 use crate::caller::Caller;
 use crate::facts::policy_files;
 use crate::failure::Failure;
 use crate::judge::class;
+use crate::policy::agents::CLAUDE;
 use crate::policy::names;
 use crate::policy::rule::{Class, programs};
 use crate::sys::process::read_input;
@@ -89,10 +89,10 @@ fn examples(caller: &Caller) -> Result<Vec<String>, Failure> {
 
 /// The agents that have settings here, or Claude Code if none has.
 fn default_agents(caller: &Caller) -> Vec<Agent> {
-    let mut agents = Agent::value_variants().to_vec();
-    agents.retain(|agent| !audit::files(caller, *agent).is_empty());
+    let mut agents = AGENTS.to_vec();
+    agents.retain(|agent| !files::all(caller, *agent).is_empty());
     if agents.is_empty() {
-        agents.push(Agent::Claude);
+        agents.push(CLAUDE);
     }
     agents
 }
@@ -100,7 +100,7 @@ fn default_agents(caller: &Caller) -> Vec<Agent> {
 /// Prints Claude Code's missing permission rules on stdout, and how to install each missing hook on stderr.
 fn print_suggestions(caller: &Caller, agents: &[Agent], open: &[&Row]) {
     let mut rules = BTreeSet::new();
-    for row in open.iter().filter(|row| row.agent == Agent::Claude) {
+    for row in open.iter().filter(|row| row.agent == CLAUDE) {
         rules.extend(audit::suggested_rules(caller, &row.command));
     }
     println!("{:#}", json!({ "permissions": { "ask": rules } }));

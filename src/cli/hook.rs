@@ -1,69 +1,76 @@
 //! `askfirst hook`: answers an agent's call, or puts the hook into an agent's settings and takes it out.
 
+use std::error::Error;
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
-use super::args::{Hook, HookAction};
+use super::args::{Hook, HookAction, Whose};
 use super::{Outcome, person};
-use crate::agents::{Agent, settings};
+use crate::agents::command::{HookCommand, Program};
+use crate::agents::settings::Change;
+use crate::agents::{AGENTS, Agent, files};
 use crate::caller::Caller;
 use crate::hook::{BLOCK, answer};
+use crate::policy::agents::Consent;
+use crate::sys::process;
 use crate::text::{escape_path, redact};
-
-/// Whose settings are changed.
-#[derive(Clone, Copy)]
-enum Scope {
-    User,
-    Project,
-}
 
 /// Runs `askfirst hook` or one of its subcommands.
 pub fn hook(caller: &Caller, options: Hook) -> Outcome {
-    let scope = |project| if project { Scope::Project } else { Scope::User };
     match (options.action, options.agent) {
-        (Some(HookAction::Install { agent, project }), _) => install(caller, agent, scope(project)),
-        (Some(HookAction::Uninstall { agent, project }), _) => uninstall(caller, agent, scope(project)),
+        (Some(HookAction::Install { agent, whose }), _) => install(caller, agent, whose),
+        (Some(HookAction::Uninstall { agent, whose }), _) => uninstall(caller, agent, whose),
         (None, Some(agent)) => Ok(answer(caller, agent)),
         (None, None) => Ok(BLOCK),
     }
 }
 
-fn settings_file(caller: &Caller, agent: Agent, scope: Scope) -> Result<PathBuf, &'static str> {
-    let file = match scope {
-        Scope::User => settings::user_file(caller, agent),
-        Scope::Project => settings::project_file(caller, agent),
-    };
+/// Returns the file that the hook of `agent` goes into.
+pub fn settings_file(caller: &Caller, agent: Agent, whose: Whose) -> Result<PathBuf, &'static str> {
+    let file = if whose.project { files::of_project(caller, agent) } else { files::of_user(caller, agent) };
     file.ok_or("cannot tell where the agent's settings are; set HOME")
 }
 
-fn install(caller: &Caller, agent: Agent, scope: Scope) -> Outcome {
-    let path = settings_file(caller, agent, scope)?;
-    let askfirst = std::env::current_exe()?;
-    if settings::set_hook(agent, &path, Some(&askfirst))? {
-        println!("The hook is now in {}.", escape_path(&path));
-    } else {
-        println!("The hook was already in {}.", escape_path(&path));
+/// Returns the hook's command. A project's settings are shared, so they get no path of this machine.
+pub fn command(agent: Agent, whose: Whose) -> Result<HookCommand, Box<dyn Error>> {
+    if whose.project {
+        return Ok(HookCommand::new(Program::Shared, agent));
     }
-    if agent == Agent::Codex {
-        println!("Codex skips a hook until you trust it: start Codex and open /hooks.");
+    let path = process::own_program()?.into_os_string().into_string();
+    Ok(HookCommand::new(Program::At(path.map_err(|_| "the path of askfirst is not UTF-8")?), agent))
+}
+
+fn install(caller: &Caller, agent: Agent, whose: Whose) -> Outcome {
+    let path = settings_file(caller, agent, whose)?;
+    let command = command(agent, whose)?;
+    match Change::to(agent, &path, Some(&command))? {
+        Some(change) => {
+            change.apply()?;
+            println!("The hook is now in {}.", escape_path(&path));
+        }
+        None => println!("The hook was already in {}.", escape_path(&path)),
+    }
+    if command.askfirst(caller).is_none() {
+        println!("It blocks every call until askfirst is on PATH, or in ~/.local/bin.");
+    }
+    if agent.consent == Consent::EachHook {
+        println!("{0} skips a hook until you trust it: start {0} and open /hooks.", agent.title);
     }
     Ok(0)
 }
 
 /// Takes the hook out of the settings of `agent`, or else of every agent.
-fn uninstall(caller: &Caller, agent: Option<Agent>, scope: Scope) -> Outcome {
+fn uninstall(caller: &Caller, agent: Option<Agent>, whose: Whose) -> Outcome {
     person::keep_from_agents(caller, "remove the hook")?;
     let agents = match agent {
         Some(agent) => &[agent],
-        None => Agent::value_variants(),
+        None => AGENTS,
     };
     let mut status = 0;
     for &agent in agents {
-        let path = settings_file(caller, agent, scope)?;
-        match settings::set_hook(agent, &path, None) {
-            Ok(true) => println!("The hook is removed from {}.", escape_path(&path)),
-            Ok(false) => println!("The hook was not in {}.", escape_path(&path)),
+        let path = settings_file(caller, agent, whose)?;
+        match Change::to(agent, &path, None).and_then(|change| change.as_ref().map(Change::apply).transpose()) {
+            Ok(Some(())) => println!("The hook is removed from {}.", escape_path(&path)),
+            Ok(None) => println!("The hook was not in {}.", escape_path(&path)),
             // One agent's broken settings do not keep the hook in the others'.
             Err(failure) => {
                 eprintln!("askfirst: {}", redact(failure));

@@ -14,6 +14,7 @@ mod doctor;
 mod grants;
 mod history;
 mod hook;
+mod install;
 mod journal;
 mod manual;
 mod output;
@@ -22,6 +23,7 @@ mod plan;
 mod rerun;
 mod rewind;
 mod rules;
+mod run;
 mod runs;
 mod seal;
 mod setup;
@@ -30,6 +32,7 @@ mod snapshots;
 mod status;
 mod trust;
 mod undo;
+mod uninstall;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -111,11 +114,12 @@ fn dispatch(caller: &Caller, command: Command) -> Outcome {
         eprintln!("askfirst: {}", redact(failure));
     }
     match command {
-        Command::Run(run) => setup::run(caller, &run),
-        Command::Env { shell } => setup::env(caller, shell),
-        Command::Install(install) => setup::install(caller, &install),
-        Command::Uninstall { dir } => setup::uninstall(caller, dir),
-        Command::Doctor => doctor::doctor(caller),
+        Command::Setup(options) => setup::setup(caller, &options),
+        Command::Run(options) => run::run(caller, &options),
+        Command::Env { shell } => run::env(caller, shell),
+        Command::Install(options) => install::install(caller, &options),
+        Command::Uninstall(options) => uninstall::uninstall(caller, &options),
+        Command::Doctor { format } => doctor::doctor(caller, format),
         Command::Check(options) => check::check(caller, &options),
         Command::Runs { format } => runs::list(caller, format),
         Command::Diff(options) => diff::diff(caller, &options),
@@ -141,7 +145,7 @@ fn dispatch(caller: &Caller, command: Command) -> Outcome {
         Command::Revoke { id } => approvals::revoke(caller, &id),
         Command::Hold { reason } => approvals::hold(caller, reason),
         Command::Release => approvals::release(caller),
-        Command::Hook(options) => hook::hook(caller, options),
+        Command::Hook(options) => hook::hook(caller, *options),
         Command::Audit(options) => audit::audit(caller, &options),
         Command::Rules(command) => rules::rules(caller, command),
         Command::Trust { revoke: false } => trust::trust(caller),

@@ -1,196 +1,88 @@
-//! Putting the shims on a PATH: `run`, `env`, `install` and `uninstall`.
-//!
-//! [`shims`] makes and removes the directory itself.
+//! `askfirst setup`: finds the installed agents, gives each its hook, and has the doctor prove the result.
 
-use std::error::Error;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::{env, fs, io};
-
-use super::args::{Dialect, Install, Run};
-use super::shims::{self, BASH_ENV_FILE, SCRIPT, VARIABLE as SHIMS};
-use super::{Outcome, person, seal};
-use crate::approval::presence;
-use crate::call::{Arg, Call, Context};
+use super::args::{Format, Setup};
+use super::person::{self, Reply};
+use super::{Outcome, doctor, hook, run, shims};
+use crate::agents::settings::Change;
+use crate::agents::{AGENTS, Agent, files};
 use crate::caller::Caller;
-use crate::facts::{ancestry, places, policy_files};
-use crate::judge::case::Subject;
-use crate::policy::{builtin, files, names};
-use crate::report::gaps;
-use crate::state::run::{self, AGENT, RUN_ID};
-use crate::sys::{self, lookup, process};
-use crate::text::{count, escape, escape_path, quote, redact};
-use crate::{runs, shim};
+use crate::sys::process;
+use crate::text::{count, escape, escape_path, redact};
 
-const FISH_SCRIPT: &str = include_str!("../../shims/askfirst.fish");
-
-/// Becomes the command of `options`, with the shims first on its PATH. It returns only if that fails.
-pub fn run(caller: &Caller, options: &Run) -> Outcome {
-    let dir = shims::ready(caller)?;
-    let mut variables = variables_for_shims(caller, &dir)?;
-    variables.extend(variables_for_session(caller, options));
-    let is_sealed = options.seal || (!options.no_seal && is_sealed_by_default(caller));
-    variables.extend(start_run(caller, &options.command, is_sealed || sys::sealed().is_some()));
-    // A supervisor goes by these too.
-    process::set_variables(&variables);
-    if is_sealed { seal::run(|| become_command(&options.command)) } else { Ok(become_command(&options.command)) }
+/// What `setup` is about to do.
+#[derive(Default)]
+struct Plan {
+    changes: Vec<Change>,
+    /// An agent's settings cannot be read, so it gets no hook.
+    has_failure: bool,
 }
 
-/// Whether the policy asks for a seal on every run.
-pub fn is_sealed_by_default(caller: &Caller) -> bool {
-    policy_files::without_project(caller).policy().is_ok_and(|policy| policy.seals_runs)
-}
-
-/// Replaces this process by `command`. If that fails, it says why and returns the exit status.
-fn become_command(command: &[OsString]) -> u8 {
-    let program = &command[0];
-    let error = process::exec(program, command, &[(ancestry::RUN, std::process::id().to_string().into())]);
-    eprintln!("askfirst: {}: {error}", escape_path(Path::new(program)));
-    if error.kind() == io::ErrorKind::NotFound { shim::NOT_FOUND } else { shim::REFUSED }
-}
-
-/// Takes the run's first checkpoint, and says what that does not cover. Returns the variables that name the run.
-fn start_run(caller: &Caller, command: &[OsString], sealed: bool) -> Vec<(&'static str, OsString)> {
-    // A run inside a run is part of the outer one.
-    if caller.env.text(RUN_ID).is_some_and(|id| run::Run::get(&caller.state, id).is_some()) {
-        return Vec::new();
+/// Runs `askfirst setup`. The status is 1 if an agent is left without its hook, or if the doctor finds a problem.
+pub fn setup(caller: &Caller, options: &Setup) -> Outcome {
+    let mut agents = AGENTS.to_vec();
+    agents.retain(|agent| match options.agents.as_slice() {
+        [] => files::is_installed(caller, *agent),
+        named => named.contains(agent),
+    });
+    if agents.is_empty() {
+        let names = Vec::from_iter(AGENTS.iter().map(|agent| agent.name)).join(", ");
+        println!("No agent with a hook was found ({names}). Run this again once you have one.");
     }
-    let (Some(dir), Some(call)) = (&caller.dir, Call::new(command.iter().map(Arg::from).collect(), Context::default()))
-    else {
-        return Vec::new();
-    };
-    let agent = escape(call.program());
-    let command = &Subject::Call { call, feeds_shell: false }.redacted();
-    let (run, picture) = match runs::start(caller, dir, runs::Beginning { agent: &agent, command, sealed }) {
-        Ok(started) => started,
-        Err(failure) => {
-            caller.tell(&format!("askfirst: this run cannot be rewound: {}\n", redact(failure)));
-            return Vec::new();
+    let mut plan = Plan::default();
+    for &agent in &agents {
+        plan.add(caller, agent, options)?;
+    }
+    if options.dry_run {
+        return Ok(u8::from(plan.has_failure));
+    }
+    if !plan.changes.is_empty() {
+        confirm(caller, options, plan.changes.len())?;
+        plan.changes.iter().try_for_each(Change::apply)?;
+        println!("Changed {}. To take that back: askfirst hook uninstall", count(plan.changes.len(), "file"));
+    }
+
+    println!("\nThis is what an agent gets under `askfirst run`:");
+    process::set_variables(&run::variables_for_shims(caller, &shims::ready(caller)?)?);
+    let status = doctor::doctor(&Caller::current(), Format { json: false })?;
+    let seal = if cfg!(target_os = "linux") { " --seal" } else { "" };
+    println!(
+        "\nStart your agent with: askfirst run{seal} -- {}",
+        agents.first().map_or("AGENT", |agent| agent.program)
+    );
+    Ok(status.max(u8::from(plan.has_failure)))
+}
+
+impl Plan {
+    /// Adds the change that `agent` needs, and shows it.
+    fn add(&mut self, caller: &Caller, agent: Agent, options: &Setup) -> Result<(), Box<dyn std::error::Error>> {
+        let path = hook::settings_file(caller, agent, options.whose)?;
+        let command = hook::command(agent, options.whose)?;
+        let (title, file) = (agent.title, escape_path(&path));
+        match Change::to(agent, &path, Some(&command)) {
+            Ok(None) => println!("{title}: the hook is in {file} already"),
+            Ok(Some(change)) => {
+                let events = Vec::from_iter(agent.events.iter().map(|event| event.name)).join(", ");
+                println!("{title}: {} {file}", if path.exists() { "change" } else { "create" });
+                println!("  At {events} it runs: {}", escape(&command.line()));
+                self.changes.push(change);
+            }
+            // One agent's broken settings do not keep the hook from the others.
+            Err(failure) => {
+                eprintln!("askfirst: {title} gets no hook: {}", redact(failure));
+                self.has_failure = true;
+            }
         }
-    };
-    // A seal keeps what the checkpoint has left out.
-    let gaps = if sealed { Vec::new() } else { gaps::lines(picture.gaps(), run.header.workspace.path()) };
-    for line in gaps {
-        caller.tell(&format!("askfirst: a rewind of this run will not cover {line}\n"));
+        Ok(())
     }
-    vec![(RUN_ID, run.header.id.into()), (AGENT, agent.into())]
 }
 
-/// The variables that put the shims in `dir` first on PATH, and keep them there.
-fn variables_for_shims(caller: &Caller, dir: &Path) -> Result<Vec<(&'static str, OsString)>, Box<dyn Error>> {
-    let mut path = lookup::search_path(&caller.env);
-    path.retain(|other| other != dir);
-    path.insert(0, dir.into());
-    let mut variables = vec![("PATH", env::join_paths(path)?), (SHIMS, dir.into()), ("BASH_ENV", bash_env(dir))];
-    // Our file goes on to read the one that the user had set.
-    if let Some(theirs) = caller.env.get("BASH_ENV")
-        && !theirs.is_empty()
-        && !Path::new(theirs).ends_with(BASH_ENV_FILE)
+/// Asks the person, if there is one. A script needs no yes, since a hook allows nothing.
+fn confirm(caller: &Caller, options: &Setup, files: usize) -> Result<(), &'static str> {
+    if !options.yes
+        && let Ok(mut terminal) = person::terminal(caller, "set up")
+        && person::confirm(caller, &mut terminal, &format!("Change {}?", count(files, "file"))) != Reply::Yes
     {
-        variables.push(("ASKFIRST_BASH_ENV", theirs.into()));
+        return Err("nothing was changed");
     }
-    Ok(variables)
-}
-
-/// The variables that tell the shims where this run started, and with which options.
-fn variables_for_session(caller: &Caller, options: &Run) -> Vec<(&'static str, OsString)> {
-    let mut variables = Vec::new();
-    // A run inside a run keeps the outer one's terminal and workspace.
-    if caller.env.get(presence::TERMINAL).is_none() {
-        variables.push((presence::TERMINAL, caller.terminal_identity().unwrap_or("none".into()).into()));
-    }
-    if let Some(workspace) = places::Places::here(caller).workspace() {
-        variables.push((places::WORKSPACE, workspace.into()));
-    }
-    if options.strict {
-        variables.push((files::STRICT, "1".into()));
-    }
-    if let Some(span) = options.wait {
-        variables.push((files::WAIT, format!("{}ms", span.0.as_millis()).into()));
-    }
-    variables
-}
-
-/// The value for BASH_ENV. bash expands it, so a path with special characters is reached through a variable.
-fn bash_env(dir: &Path) -> OsString {
-    let path = dir.join(BASH_ENV_FILE);
-    let is_plain = !path.as_os_str().as_encoded_bytes().iter().any(|byte| b"$`\\\"".contains(byte));
-    if is_plain { path.into() } else { format!("${{{SHIMS}}}/{BASH_ENV_FILE}").into() }
-}
-
-/// Prints the lines that put the shims on the PATH of a shell of `dialect`.
-pub fn env(caller: &Caller, dialect: Dialect) -> Outcome {
-    let dir = shims::ready(caller)?;
-    let file = quote(bash_env(&dir).as_encoded_bytes());
-    let dir = quote(dir.as_os_str().as_encoded_bytes());
-    match dialect {
-        Dialect::Sh => {
-            println!(
-                "case ${{BASH_ENV-}} in '' | */{BASH_ENV_FILE}) ;; *) export ASKFIRST_BASH_ENV=\"$BASH_ENV\" ;; esac"
-            );
-            print!("export {SHIMS}={dir} BASH_ENV={file}\n{SCRIPT}");
-        }
-        Dialect::Fish => print!("set -gx {SHIMS} {dir}\nset -gx BASH_ENV {file}\n{FISH_SCRIPT}"),
-    }
-    Ok(0)
-}
-
-/// Creates the shims, and the profile snippet if `options` ask for it.
-pub fn install(caller: &Caller, options: &Install) -> Outcome {
-    let dir = match &options.dir {
-        Some(dir) => caller.absolute(dir)?,
-        None => shims::default_dir(caller)?,
-    };
-    let named: Vec<&String> = options.tools.iter().filter(|name| *name != "all").collect();
-    for name in &named {
-        if !builtin::knows(name) && !policy_files::here(caller).have_rule_about(name) {
-            return Err(format!("no rule is about `{name}`; `askfirst rules list` shows what there is").into());
-        }
-    }
-    let mut wanted = options.tools.clone();
-    if options.tools.iter().any(|name| name == "all") {
-        wanted.extend(all_tools());
-    }
-
-    let made = shims::create(caller, &dir, &wanted)
-        .map_err(|error| format!("cannot create the shims in {}: {error}", escape_path(&dir)))?;
-    let made: Vec<String> = made.into_iter().collect();
-    println!("Shims in {}: {}", escape_path(&dir), made.join(", "));
-    for name in named {
-        if !made.contains(name) {
-            println!("No shim for {name}: it is not installed.");
-        }
-    }
-    if let Some(file) = &options.profile_d {
-        shims::write_if_changed(file, SCRIPT)
-            .map_err(|error| format!("cannot write {}: {error}", escape_path(file)))?;
-        println!("Wrote {}.", escape_path(file));
-    }
-    Ok(0)
-}
-
-/// The programs that `--tools all` stands for: those with rules of their own, and what starts them.
-fn all_tools() -> Vec<String> {
-    builtin::judged().chain(names::LAUNCHERS_OF_TOOLS.split(' ')).map(String::from).collect()
-}
-
-/// Removes the shims from `named_dir`, or else from the default directory.
-pub fn uninstall(caller: &Caller, named_dir: Option<PathBuf>) -> Outcome {
-    person::keep_from_agents(caller, "remove the shims")?;
-    let dir = match &named_dir {
-        Some(dir) => dir.clone(),
-        None => shims::default_dir(caller)?,
-    };
-    let removed = shims::remove(&dir)?;
-    // A directory goes only if it is empty. The parent of the default one is askfirst's too.
-    let _ = fs::remove_dir(&dir);
-    if named_dir.is_none()
-        && let Some(parent) = dir.parent()
-    {
-        let _ = fs::remove_dir(parent);
-    }
-    println!("Removed {} from {}.", count(removed, "shim"), escape_path(&dir));
-    println!("The binary, snapshots, journal, policy, profile.d snippet and agents' hooks stay.");
-    println!("To remove the hooks: askfirst hook uninstall");
-    Ok(0)
+    Ok(())
 }

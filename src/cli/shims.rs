@@ -5,13 +5,13 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use crate::caller::Caller;
 use crate::facts::{own, policy_files};
 use crate::policy::{builtin, rule};
 use crate::state;
-use crate::sys::{lookup, paths, proc};
+use crate::sys::{lookup, paths, proc, process};
 use crate::text::{escape_path, short_hash};
 
 /// The variable that tells the shell scripts where the shim directory is.
@@ -73,7 +73,7 @@ pub fn wanted<'a>(caller: &Caller, dir: &Path, more: impl Iterator<Item = &'a st
 
 /// Makes `names` the only shims in `dir`.
 fn fill(dir: &Path, names: &BTreeSet<String>) -> io::Result<()> {
-    let askfirst = env::current_exe()?;
+    let askfirst = process::own_program()?;
     let earlier = names_in(dir);
     fs::create_dir_all(dir)?;
     for name in names {

@@ -1,15 +1,13 @@
 //! `askfirst status`: says on one screen whether the guard is on, and whether anything needs a person.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use clap::ValueEnum;
 use serde::Serialize;
 
 use super::args::Format;
 use super::output::print_json;
-use super::{Outcome, setup, shims};
-use crate::agents::{Agent, audit, settings};
+use super::{Outcome, run, shims};
+use crate::agents::{AGENTS, Agent, settings};
 use crate::approval::grant::{self, Grant};
 use crate::approval::hold::{self, Hold};
 use crate::approval::{notify, request};
@@ -74,13 +72,6 @@ pub fn status(caller: &Caller, format: Format) -> Outcome {
     Ok(0)
 }
 
-fn has_hook(caller: &Caller, agent: Agent) -> bool {
-    let files = audit::files(caller, agent).into_iter().filter_map(|path| settings::read(&path).ok());
-    let mut programs =
-        files.flat_map(|settings| settings::wired(agent, &settings)).map(|words| PathBuf::from(&words[0]));
-    programs.any(|program| lookup::search_path(&caller.env).iter().any(|dir| lookup::is_askfirst(&dir.join(&program))))
-}
-
 fn find_shims(caller: &Caller) -> Shims {
     let mut with_git = lookup::search_path(&caller.env).into_iter().filter(|dir| lookup::is_program(&dir.join("git")));
     let on_path = with_git.next().filter(|dir| lookup::is_askfirst(&dir.join("git")));
@@ -92,7 +83,7 @@ impl Status {
     fn find(caller: &Caller) -> Result<Self> {
         let seal = if crate::sys::sealed().is_some() {
             Seal::On
-        } else if setup::is_sealed_by_default(caller) {
+        } else if run::is_sealed_by_default(caller) {
             Seal::ByDefault
         } else {
             Seal::Off
@@ -119,7 +110,7 @@ impl Status {
             [caller.state.files("objects")?, caller.state.files("snapshots")?, caller.state.files("runs")?].concat();
         Ok(Self {
             shims: find_shims(caller),
-            hooks: Agent::value_variants().iter().copied().filter(|agent| has_hook(caller, *agent)).collect(),
+            hooks: AGENTS.iter().copied().filter(|agent| !settings::hooked_scopes(caller, *agent).is_empty()).collect(),
             seal,
             holds: hold::all(caller).into_iter().map(|found| found.hold).collect(),
             requests,
@@ -136,7 +127,7 @@ impl Status {
             false => println!("shims     not in this shell. An agent gets them by: askfirst run -- AGENT"),
         }
         match Vec::from_iter(self.hooks.iter().map(Agent::to_string)).join(", ").as_str() {
-            "" => println!("hooks     {}. To add one: askfirst hook install AGENT", style.warn("none")),
+            "" => println!("hooks     {}. To add them: askfirst setup", style.warn("none")),
             agents => println!("hooks     {}", style.good(agents)),
         }
         match self.seal {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use super::files;
 use crate::caller::Caller;
 use crate::failure::Result;
+use crate::policy::agents::AGENTS;
 use crate::policy::by_name::{is_system, name};
 use crate::policy::names;
 use crate::sys::paths::physical;
@@ -187,6 +188,10 @@ impl<'a> Places<'a> {
                 None => self.home().map(PathBuf::from),
             };
             folders.extend(start.map(|start| physical(&start.join(rest))));
+        }
+        for agent in AGENTS {
+            folders.extend(self.home().map(|home| physical(&home.join(agent.folder))));
+            folders.extend(agent.user_folder(self.caller).map(|folder| physical(&folder)));
         }
         // No variable may turn the home directory or a system directory into a store.
         folders.retain(|folder| !is_system(folder) && !self.home().is_some_and(|home| home.starts_with(folder)));

@@ -1,7 +1,6 @@
 //! Judges a change that an agent's own write or edit tool makes to a file.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
@@ -11,6 +10,7 @@ use super::scene::Scene;
 use super::{content, writes};
 use crate::facts::{Added, Refusals};
 use crate::failure::Result;
+use crate::policy::agents;
 use crate::policy::builtin::Id;
 use crate::policy::files::PROJECT_FILE;
 use crate::text::escape_path;
@@ -23,8 +23,8 @@ pub fn judge(scene: &mut Scene, edit: &Edit) -> Result<()> {
         return scene.report_unknown([edit.path.display()]);
     };
     let texts = Texts::of(edit, file.text);
-    let weakens_hook = file.is_hook_settings && changes_our_hook(&texts);
-    if file.is_part_of_askfirst || weakens_hook || disables_all_hooks(&file.path, &texts) {
+    let weakens_hook = file.is_hook_settings && (file.path.ends_with("askfirst.js") || changes_our_hook(&texts));
+    if file.is_part_of_askfirst || weakens_hook || (file.is_agent_settings && disables_all_hooks(&texts)) {
         return scene.report(Finding::from(Id::AskfirstEditTool).naming([escape_path(&file.path)]));
     }
     // Repairing the policy is an edit too.
@@ -64,11 +64,18 @@ impl Texts {
     }
 }
 
-/// Claude Code has a setting that switches every hook off.
-fn disables_all_hooks(path: &Path, texts: &Texts) -> bool {
-    let is_json = path.extension().is_some_and(|extension| extension == "json");
-    let is_claudes = is_json && path.parent().is_some_and(|dir| dir.ends_with(".claude"));
-    is_claudes && texts.after.contains("disableAllHooks") && !texts.before.contains("disableAllHooks")
+/// Agents have settings that switch every hook off.
+fn disables_all_hooks(texts: &Texts) -> bool {
+    // An edit that we could not make exactly leaves no JSON to read.
+    let adds_switch = texts.after.contains("disableAllHooks") && !texts.before.contains("disableAllHooks");
+    adds_switch
+        || (agents::switches_hooks_off(&json(&texts.after)) && !agents::switches_hooks_off(&json(&texts.before)))
+}
+
+/// The settings in `text`, or null.
+fn json(text: &str) -> Value {
+    let tree = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &Default::default());
+    tree.ok().and_then(|tree| tree.to_serde_value()).unwrap_or_default()
 }
 
 /// Whether the edit of a settings file takes a call of our hook away, or changes the tools that it is called for.
@@ -82,10 +89,7 @@ fn changes_our_hook(texts: &Texts) -> bool {
 
 /// The entries of a settings file that call our hook, with their matchers.
 fn hook_entries(text: &str) -> Vec<Value> {
-    let Ok(tree) = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &Default::default()) else {
-        return Vec::new();
-    };
-    let settings = tree.to_serde_value().unwrap_or_default();
+    let settings = json(text);
     let Some(events) = settings["hooks"].as_object() else { return Vec::new() };
     let entries = events.values().filter_map(Value::as_array).flatten();
     entries.filter(|entry| entry.to_string().contains("askfirst")).cloned().collect()

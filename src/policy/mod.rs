@@ -2,8 +2,9 @@
 //!
 //! `rule` is the format of a rule and `file` that of a policy file. `builtin` has the rules that are compiled in.
 //! `files` keeps the policy files of one directory unparsed until a call needs them, and `combine` then makes one
-//! [`Policy`] of them. Applying the rules is the job of `judge`.
+//! [`Policy`] of them. `agents` is the table of coding agents. Applying the rules is the job of `judge`.
 
+pub mod agents;
 pub mod builtin;
 pub mod by_name;
 pub mod combine;

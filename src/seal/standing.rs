@@ -1,6 +1,7 @@
 //! Decides what a process becomes when it starts a program: whether that is judged, how far it is trusted, and whether
 //! it begins a new command. Every function here takes plain values.
 
+use crate::policy::agents::AGENTS;
 use crate::policy::builtin::CORE;
 use crate::policy::names;
 use crate::text::listed;
@@ -109,7 +110,7 @@ pub fn role(before: Role, origin: Origin, program: &Program) -> (Role, bool) {
         return (before, false);
     }
     let role = match program.shell_input {
-        _ if listed(names::AGENT_PROGRAMS, name) => Role::Agent,
+        _ if listed(names::AGENT_PROGRAMS, name) || AGENTS.iter().any(|agent| agent.program == name) => Role::Agent,
         Some(ShellInput::Line | ShellInput::Stdin) if before == Role::Beginning => Role::TopShell,
         Some(_) => Role::Runner,
         None if listed(names::BUILD_TOOLS, name) || program.is_script => Role::Runner,

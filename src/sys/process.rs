@@ -113,6 +113,12 @@ pub fn current_dir() -> Option<PathBuf> {
     std::env::current_dir().ok()
 }
 
+/// Returns the path of this program. Started as a shim, macOS gives that of the link.
+pub fn own_program() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    if cfg!(target_os = "linux") { Ok(path) } else { path.canonicalize() }
+}
+
 /// Returns `path` from the root, without `.` and doubled slashes.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     std::path::absolute(path)

@@ -71,7 +71,7 @@ impl Usage {
 pub fn prune_if_due(caller: &Caller, added: u64, limits: &Limits) {
     let Ok(dir) = caller.state.writable() else { return };
     let is_due = update_usage(dir, |usage| usage.add(added, limits)).unwrap_or(false);
-    if is_due && let Ok(own) = std::env::current_exe() {
+    if is_due && let Ok(own) = crate::sys::process::own_program() {
         Probe::program(&caller.env, own)
             .named("askfirst")
             .args(["snapshot", "prune", "--routine"])

@@ -49,7 +49,7 @@ struct FileDiff {
 
 /// Runs a subcommand in `dir`, and returns its output or its complaint.
 fn askfirst(caller: &Caller, dir: &Path, words: &[&std::ffi::OsStr]) -> Result<Vec<u8>, String> {
-    let program = std::env::current_exe().map_err(|error| error.to_string())?;
+    let program = crate::sys::process::own_program().map_err(|error| error.to_string())?;
     let dir = dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(dir);
     match Probe::program(&caller.env, program).named("askfirst").dir(dir).args(words).deadline(DEADLINE).finish() {
         Ok(Exit::Success(output)) => Ok(output),

@@ -1,4 +1,4 @@
-// A scripted model on loopback, for the APIs of Claude Code, Codex and Gemini CLI. It has the agent run each command
+// A scripted model on loopback, for the APIs of Anthropic, OpenAI and Google. It has the agent run each command
 // that it is given, one a turn, and appends every request to a log. Usage: node model.mjs PORT LOG COMMAND...
 // A command of the form `@TOOL INPUT` uses that tool, and not the shell.
 import { appendFileSync } from "node:fs";
@@ -49,11 +49,26 @@ function codex(request) {
 
 function gemini(request) {
   const turn = request.contents.flatMap((content) => content.parts).filter((part) => part.functionResponse).length;
-  const part = turn < commands.length ? { functionCall: { name: "run_shell_command", args: { command: commands[turn] } } } : { text: "Done." };
+  const tool = toolUse(commands[turn]) ?? { name: "run_shell_command", input: JSON.stringify({ command: commands[turn] }) };
+  const part = turn < commands.length ? { functionCall: { name: tool.name, args: JSON.parse(tool.input) } } : { text: "Done." };
   return event({ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] });
 }
 
+// Copilot CLI and Qwen Code speak this one.
+function chat(request) {
+  const turn = request.messages.filter((message) => message.role === "tool").length;
+  const shell = request.tools?.map((tool) => tool.function?.name).find((name) => name === "bash" || name === "run_shell_command");
+  const calls = turn < commands.length && shell;
+  const { name, input } = toolUse(commands[turn]) ?? { name: shell, input: JSON.stringify({ command: commands[turn], description: "Run" }) };
+  const delta = calls
+    ? { role: "assistant", tool_calls: [{ index: 0, id: `call${turn}`, type: "function", function: { name, arguments: input } }] }
+    : { role: "assistant", content: "Done." };
+  const chunk = (choice) => event({ id: `turn${turn}`, object: "chat.completion.chunk", model: request.model, choices: [{ index: 0, ...choice }] });
+  return `${chunk({ delta })}${chunk({ delta: {}, finish_reason: calls ? "tool_calls" : "stop" })}data: [DONE]\n\n`;
+}
+
 const scripts = [
+  [/\/chat\/completions$/, chat],
   [/\/v1\/messages(\?|$)/, claude],
   [/\/responses$/, codex],
   [/streamGenerateContent/, gemini],

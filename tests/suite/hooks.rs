@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::world::{Said, World};
 
-const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "cursor", "copilot"];
+pub const AGENTS: [&str; 7] = ["claude", "codex", "gemini", "cursor", "copilot", "opencode", "qwen"];
 
 impl World {
     /// The decision and its reason. Both are empty where the hook is silent.
@@ -32,9 +32,9 @@ impl World {
     }
 }
 
-fn call(agent: &str, command: &str) -> Value {
+pub fn call(agent: &str, command: &str) -> Value {
     match agent {
-        "gemini" => {
+        "gemini" | "qwen" => {
             json!({ "session_id": "s", "tool_name": "run_shell_command", "tool_input": { "command": command } })
         }
         "cursor" => json!({ "conversation_id": "s", "hook_event_name": "beforeShellExecution", "command": command }),
@@ -51,7 +51,7 @@ fn call(agent: &str, command: &str) -> Value {
 fn each_agent_is_answered_in_its_own_protocol() {
     let world = World::new("");
     for agent in AGENTS {
-        assert_eq!(world.line(agent, "ls && git status"), "");
+        assert_eq!(world.line(agent, "ls && git status"), if agent == "cursor" { "allow" } else { "" });
         assert_eq!(world.line(agent, "rm -rf ~"), "deny");
         let (decision, reason) = world.hook(agent, &call(agent, "make && /bin/rm -rf data"));
         assert_eq!(decision, if agent == "claude" { "ask" } else { "deny" });

@@ -13,7 +13,6 @@ use crate::facts::input;
 use crate::facts::own::{self, Own};
 use crate::facts::placements::Placed;
 use crate::failure::{Failure, Result};
-use crate::policy::names;
 use crate::sys::paths;
 use crate::text::matches;
 use crate::tools::writers::copying::{Copying, Existing, Landing, Means};
@@ -46,9 +45,7 @@ pub fn copied(look: &Look, copying: &Copying) -> Result<Written> {
 fn parts_of_askfirst(look: &Look, moved: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     let own = Own::with_shims(look.caller);
     let is_ours = |path: &PathBuf| {
-        own.goes_with(path)
-            || own::is_hook_settings(path)
-            || names::AGENT_SETTINGS.split(' ').any(|name| own::is_hook_settings(&path.join(name)))
+        own.goes_with(path) || own::is_hook_settings(look.caller, path) || own::has_hook_settings(look.caller, path)
     };
     moved.map(|path| paths::entry(&path)).filter(is_ours).collect()
 }

@@ -210,7 +210,8 @@ fn contents(look: &Look, all_targets: Vec<Target>) -> Result<Contents> {
     count_earlier_saves(look, &targets, &mut survey)?;
 
     let going = || survey.unsaved.iter().chain(&survey.saved);
-    let hook_settings = going().take(MOST_SEARCHED_FOR_SETTINGS).find(|file| own::is_hook_settings(&file.path));
+    let hook_settings =
+        going().take(MOST_SEARCHED_FOR_SETTINGS).find(|file| own::is_hook_settings(look.caller, &file.path));
     let hook_settings = hook_settings.map(|file| file.path.clone());
     let gates = gates_over(look, going().next(), effort)?;
     let output =

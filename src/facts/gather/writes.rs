@@ -32,6 +32,8 @@ pub struct EditedFile {
     pub is_part_of_askfirst: bool,
     /// It is an agent's settings file that calls our hook.
     pub is_hook_settings: bool,
+    /// It is one of an agent's settings files, with or without our hook.
+    pub is_agent_settings: bool,
 }
 
 /// What can be shown of an input, and what tells it from any other.
@@ -144,7 +146,8 @@ pub fn edited(look: &Look, arg: &Arg) -> Option<EditedFile> {
         text: String::from_utf8_lossy(&input::small_file(&path).unwrap_or_default()).into_owned(),
         project: places::work_tree(&path).or(look.places.workspace()).map(PathBuf::from),
         is_part_of_askfirst: own.contains(&path) || own.contains(&paths::entry(&given)),
-        is_hook_settings: own::is_hook_settings(&given),
+        is_hook_settings: own::is_hook_settings(look.caller, &given),
+        is_agent_settings: own::agent_with_settings_at(look.caller, &given).is_some(),
         path,
     })
 }

@@ -68,6 +68,7 @@ fn an_edit_may_not_weaken_askfirst_or_add_forbidden_text() {
     };
     let hooked = || EditedFile {
         is_hook_settings: true,
+        is_agent_settings: true,
         ..file(
             "/p/.claude/settings.json",
             r#"{"model": "a", "hooks": {"Pre": [{"matcher": "Bash", "command": "askfirst hook claude"}]}}"#,

@@ -1,0 +1,85 @@
+//! The command by which an agent starts our hook.
+
+use std::path::{Path, PathBuf};
+
+use super::{AGENTS, Agent};
+use crate::caller::Caller;
+use crate::sys::lookup;
+use crate::text;
+
+/// A shared hook tries these in turn. An agent that was not started from a shell may lack the second on its PATH.
+const SHARED_PROGRAMS: [&str; 2] = ["askfirst", "~/.local/bin/askfirst"];
+/// The agent's model reads this where a shared hook finds no askfirst.
+pub const MISSING: &str =
+    "askfirst: refused: the hook of this project needs askfirst, which is not installed. Ask a person to install it.";
+
+/// Says which askfirst a hook starts.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Program {
+    /// It is the one at this path, or of this name on PATH.
+    At(String),
+    /// It is whichever the user has, so a team can share the hook. Where there is none, the call is blocked.
+    Shared,
+}
+
+/// `askfirst hook AGENT`, as settings have it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HookCommand {
+    pub program: Program,
+    pub agent: String,
+}
+
+impl HookCommand {
+    /// Makes the command that has `program` answer `agent`.
+    pub fn new(program: Program, agent: Agent) -> Self {
+        Self { program, agent: agent.name.into() }
+    }
+
+    /// Reads a line of shell, if it is such a command.
+    pub fn parse(line: &str) -> Option<Self> {
+        let mut shared = AGENTS.iter().map(|agent| Self::new(Program::Shared, *agent));
+        if let Some(command) = shared.find(|command| command.line() == line) {
+            return Some(command);
+        }
+        let [program, verb, agent]: [String; 3] = shell_words::split(line).ok()?.try_into().ok()?;
+        let is_ours = text::matches("askfirst*", program.rsplit('/').next()?) && verb == "hook";
+        if is_ours { Some(Self { program: Program::At(program), agent }) } else { None }
+    }
+
+    /// Writes it as a line of shell. It has no `$`, since some agents expand variables in their settings.
+    pub fn line(&self) -> String {
+        let agent = &self.agent;
+        if let Program::At(program) = &self.program {
+            return format!("{} hook {agent}", shell_words::quote(program));
+        }
+        let tries = SHARED_PROGRAMS.map(|word| format!("command -v {word} >/dev/null && exec {word} hook {agent}; "));
+        // Every agent takes status 2 for a block.
+        format!("{}echo '{MISSING}' >&2; exit 2", tries.concat())
+    }
+
+    /// Lists the names of the programs that it tries.
+    pub fn programs(&self) -> Vec<&str> {
+        match &self.program {
+            Program::At(program) => vec![program],
+            Program::Shared => SHARED_PROGRAMS.into(),
+        }
+    }
+
+    /// Returns the file that it would start, if that is askfirst.
+    pub fn askfirst(&self, caller: &Caller) -> Option<PathBuf> {
+        let program = self.programs().into_iter().find_map(|word| find_program(caller, word))?;
+        if lookup::is_askfirst(&program) { Some(program) } else { None }
+    }
+}
+
+/// Returns the file that a shell would run for the command name `word`.
+fn find_program(caller: &Caller, word: &str) -> Option<PathBuf> {
+    if !word.contains('/') {
+        return lookup::search_path(&caller.env).iter().map(|dir| dir.join(word)).find(|path| lookup::is_program(path));
+    }
+    let path = match ["~/", "$HOME/", "${HOME}/"].iter().find_map(|prefix| word.strip_prefix(prefix)) {
+        Some(rest) => caller.directories.home.as_ref()?.join(rest),
+        None => Path::new(word).into(),
+    };
+    if lookup::is_program(&path) { Some(path) } else { None }
+}

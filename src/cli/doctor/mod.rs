@@ -1,0 +1,180 @@
+//! `askfirst doctor`: tries the shims, the hooks and a seal, and reports on the policy, the state and any hold.
+
+mod seal;
+mod tools;
+
+use std::error::Error;
+
+use serde::Serialize;
+
+use super::Outcome;
+use super::args::Format;
+use super::output::print_json;
+use crate::agents::health::{self, Health};
+use crate::agents::permissions::Settings;
+use crate::agents::{AGENTS, files};
+use crate::approval::{hold, notify};
+use crate::caller::Caller;
+use crate::facts::policy_files;
+use crate::report::Style;
+use crate::text::{escape_path, redact};
+use tools::{Shell, State};
+
+/// All that the doctor has found.
+#[derive(Serialize)]
+struct Report {
+    /// Each tool that exists is guarded, each hook answers, and there is no other problem.
+    ok: bool,
+    tools: Vec<tools::Trial>,
+    hooks: Vec<Health>,
+    seal: seal::Trial,
+    #[serde(flatten)]
+    notes: Notes,
+}
+
+/// Sentences about anything else.
+#[derive(Default, Serialize)]
+struct Notes {
+    problems: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// Prints what is guarded here. The status is 1 if a tool is not, or if a hook, the seal or the policy is broken.
+pub fn doctor(caller: &Caller, format: Format) -> Outcome {
+    let report = Report::gather(caller)?;
+    if format.json {
+        print_json(&report)?;
+    } else {
+        report.print(Style::for_stdout(caller));
+    }
+    Ok(if report.ok { 0 } else { 1 })
+}
+
+impl Report {
+    fn gather(caller: &Caller) -> Result<Self, Box<dyn Error>> {
+        let mut notes = Notes::default();
+        let tools = tools::check(caller)?;
+        let hooks = check_hooks(caller, &mut notes)?;
+        let seal = seal::check(caller)?;
+        if seal.state == seal::State::None && super::run::is_sealed_by_default(caller) {
+            notes.problems.push("the policy wants every run sealed, so only `run --no-seal` works".into());
+        }
+        check_policy(caller, &mut notes);
+        check_state(caller, &mut notes);
+        notes.warnings.extend(hold::all(caller).iter().map(|found| format!("on hold: {}", redact(&found.hold.cause))));
+        if let Some(failure) = notify::last_failure(caller) {
+            notes.problems.push(format!("notify failed {} ago: {}", failure.time.age(), redact(&failure.cause)));
+        }
+        let ok = tools.iter().all(|trial| trial.state != State::NotGuarded)
+            && hooks.iter().all(|hook| hook.answers || hook.skipped.is_some())
+            && seal.state != seal::State::Broken
+            && notes.problems.is_empty();
+        Ok(Self { ok, tools, hooks, seal, notes })
+    }
+
+    fn print(&self, style: Style) {
+        self.print_tools(style);
+        for hook in &self.hooks {
+            print_hook(hook, style);
+        }
+        let state = match self.seal.state {
+            seal::State::On => style.good("on"),
+            seal::State::Works => style.good("works"),
+            seal::State::None => style.warn("none"),
+            seal::State::Broken => style.bad("BROKEN"),
+        };
+        println!("seal     {state}: {}", self.seal.detail);
+        for warning in &self.notes.warnings {
+            println!("{} {warning}", style.warn("warning:"));
+        }
+        for problem in &self.notes.problems {
+            println!("{} {problem}", style.bad("problem:"));
+        }
+    }
+
+    fn print_tools(&self, style: Style) {
+        let width = self.tools.iter().map(|trial| trial.tool.len()).fold(8, usize::max);
+        let cell = |trial: &tools::Trial| {
+            let state = match trial.state {
+                State::Guarded => style.good("guarded    "),
+                State::NotGuarded => style.bad("NOT GUARDED"),
+                State::NotFound => "not found  ".into(),
+            };
+            format!("{}: {state}", trial.shell.name())
+        };
+        for row in self.tools.chunk_by(|first, second| first.tool == second.tool) {
+            println!("{:width$} {}", row[0].tool, Vec::from_iter(row.iter().map(cell)).join("  ").trim_end());
+        }
+        let fails_in = |shell| self.tools.iter().any(|trial| trial.shell == shell && trial.state == State::NotGuarded);
+        if fails_in(Shell::Plain) {
+            println!(
+                "The shims are not first on PATH here. To test what an agent gets: askfirst run -- askfirst doctor"
+            );
+        } else if fails_in(Shell::Login) {
+            println!("A login shell drops the shims. Start the agent with `askfirst run`, or use `askfirst env`.");
+        }
+    }
+}
+
+fn print_hook(hook: &Health, style: Style) {
+    let (agent, file) = (hook.agent, escape_path(&hook.file));
+    match &hook.skipped {
+        Some(cause) => println!("hook     {agent} {}: {}", style.warn("is skipped"), redact(cause)),
+        None if hook.answers => println!("hook     {agent} {}, from {file}", style.good("answers")),
+        None => {
+            println!("hook     {agent} {}, from {file}. To repair it: askfirst setup", style.bad("DOES NOT ANSWER"))
+        }
+    }
+    for warning in &hook.warnings {
+        println!("         {} {warning}", style.warn("warning:"));
+    }
+}
+
+/// Calls every installed hook, and notes the agents that have none.
+fn check_hooks(caller: &Caller, notes: &mut Notes) -> Result<Vec<Health>, Box<dyn Error>> {
+    let mut hooks = Vec::new();
+    for &agent in AGENTS {
+        let found = match Settings::read(caller, agent) {
+            Ok(settings) => health::check(caller, agent, &settings)?,
+            Err(failure) => {
+                notes.warnings.push(format!("{} may run no hook: {}", agent.title, redact(failure)));
+                continue;
+            }
+        };
+        if found.is_empty() && files::is_installed(caller, agent) {
+            notes.warnings.push(format!("{} has no hook. To add it: askfirst setup", agent.title));
+        }
+        hooks.extend(found);
+    }
+    Ok(hooks)
+}
+
+/// Notes what is amiss in the policy.
+fn check_policy(caller: &Caller, notes: &mut Notes) {
+    let policy_files = policy_files::here(caller);
+    match policy_files.policy() {
+        Ok(policy) => {
+            let idle = super::rules::idle_entries(caller, policy).unwrap_or_else(|failure| vec![failure.to_string()]);
+            notes.warnings.extend(policy.ignored.iter().chain(&idle).map(redact));
+        }
+        Err(failure) => notes.problems.push(format!("broken policy: {}", redact(failure))),
+    }
+}
+
+/// Warns if snapshots and records go, or have gone, anywhere but to the usual state directory.
+fn check_state(caller: &Caller, notes: &mut Notes) {
+    let used = match caller.state.writable() {
+        Ok(dir) => dir,
+        Err(failure) => return notes.warnings.push(format!("{failure}, so there is no undo.")),
+    };
+    let primary = caller.state.primary();
+    if Some(used) != primary {
+        let used = escape_path(used);
+        notes
+            .warnings
+            .push(format!("the state directory is read-only. Snapshots and records go to {used}, which may not last."));
+    }
+    for dir in caller.state.existing().filter(|dir| Some(*dir) != primary && *dir != used) {
+        notes.warnings.push(format!("a sandboxed call kept its state in {}, which may not last.", escape_path(dir)));
+    }
+}

@@ -1,0 +1,136 @@
+//! Putting the shims on a PATH: `run` and `env`.
+//!
+//! [`shims`] makes and removes the directory itself.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, io};
+
+use super::args::{Dialect, Run};
+use super::shims::{self, BASH_ENV_FILE, SCRIPT, VARIABLE as SHIMS};
+use super::{Outcome, seal};
+use crate::approval::presence;
+use crate::call::{Arg, Call, Context};
+use crate::caller::Caller;
+use crate::facts::{ancestry, places, policy_files};
+use crate::judge::case::Subject;
+use crate::policy::files;
+use crate::report::gaps;
+use crate::state::run::{self, AGENT, RUN_ID};
+use crate::sys::{self, lookup, process};
+use crate::text::{escape, escape_path, quote, redact};
+use crate::{runs, shim};
+
+const FISH_SCRIPT: &str = include_str!("../../shims/askfirst.fish");
+
+/// Becomes the command of `options`, with the shims first on its PATH. It returns only if that fails.
+pub fn run(caller: &Caller, options: &Run) -> Outcome {
+    let dir = shims::ready(caller)?;
+    let mut variables = variables_for_shims(caller, &dir)?;
+    variables.extend(variables_for_session(caller, options));
+    let is_sealed = options.seal || (!options.no_seal && is_sealed_by_default(caller));
+    variables.extend(start_run(caller, &options.command, is_sealed || sys::sealed().is_some()));
+    // A supervisor goes by these too.
+    process::set_variables(&variables);
+    if is_sealed { seal::run(|| become_command(&options.command)) } else { Ok(become_command(&options.command)) }
+}
+
+/// Whether the policy asks for a seal on every run.
+pub fn is_sealed_by_default(caller: &Caller) -> bool {
+    policy_files::without_project(caller).policy().is_ok_and(|policy| policy.seals_runs)
+}
+
+/// Replaces this process by `command`. If that fails, it says why and returns the exit status.
+fn become_command(command: &[OsString]) -> u8 {
+    let program = &command[0];
+    let error = process::exec(program, command, &[(ancestry::RUN, std::process::id().to_string().into())]);
+    eprintln!("askfirst: {}: {error}", escape_path(Path::new(program)));
+    if error.kind() == io::ErrorKind::NotFound { shim::NOT_FOUND } else { shim::REFUSED }
+}
+
+/// Takes the run's first checkpoint, and says what that does not cover. Returns the variables that name the run.
+fn start_run(caller: &Caller, command: &[OsString], sealed: bool) -> Vec<(&'static str, OsString)> {
+    // A run inside a run is part of the outer one.
+    if caller.env.text(RUN_ID).is_some_and(|id| run::Run::get(&caller.state, id).is_some()) {
+        return Vec::new();
+    }
+    let (Some(dir), Some(call)) = (&caller.dir, Call::new(command.iter().map(Arg::from).collect(), Context::default()))
+    else {
+        return Vec::new();
+    };
+    let agent = escape(call.program());
+    let command = &Subject::Call { call, feeds_shell: false }.redacted();
+    let (run, picture) = match runs::start(caller, dir, runs::Beginning { agent: &agent, command, sealed }) {
+        Ok(started) => started,
+        Err(failure) => {
+            caller.tell(&format!("askfirst: this run cannot be rewound: {}\n", redact(failure)));
+            return Vec::new();
+        }
+    };
+    // A seal keeps what the checkpoint has left out.
+    let gaps = if sealed { Vec::new() } else { gaps::lines(picture.gaps(), run.header.workspace.path()) };
+    for line in gaps {
+        caller.tell(&format!("askfirst: a rewind of this run will not cover {line}\n"));
+    }
+    vec![(RUN_ID, run.header.id.into()), (AGENT, agent.into())]
+}
+
+/// The variables that put the shims in `dir` first on PATH, and keep them there.
+pub fn variables_for_shims(caller: &Caller, dir: &Path) -> Result<Vec<(&'static str, OsString)>, Box<dyn Error>> {
+    let mut path = lookup::search_path(&caller.env);
+    path.retain(|other| other != dir);
+    path.insert(0, dir.into());
+    let mut variables = vec![("PATH", env::join_paths(path)?), (SHIMS, dir.into()), ("BASH_ENV", bash_env(dir))];
+    // Our file goes on to read the one that the user had set.
+    if let Some(theirs) = caller.env.get("BASH_ENV")
+        && !theirs.is_empty()
+        && !Path::new(theirs).ends_with(BASH_ENV_FILE)
+    {
+        variables.push(("ASKFIRST_BASH_ENV", theirs.into()));
+    }
+    Ok(variables)
+}
+
+/// The variables that tell the shims where this run started, and with which options.
+fn variables_for_session(caller: &Caller, options: &Run) -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    // A run inside a run keeps the outer one's terminal and workspace.
+    if caller.env.get(presence::TERMINAL).is_none() {
+        variables.push((presence::TERMINAL, caller.terminal_identity().unwrap_or("none".into()).into()));
+    }
+    if let Some(workspace) = places::Places::here(caller).workspace() {
+        variables.push((places::WORKSPACE, workspace.into()));
+    }
+    if options.strict {
+        variables.push((files::STRICT, "1".into()));
+    }
+    if let Some(span) = options.wait {
+        variables.push((files::WAIT, format!("{}ms", span.0.as_millis()).into()));
+    }
+    variables
+}
+
+/// The value for BASH_ENV. bash expands it, so a path with special characters is reached through a variable.
+fn bash_env(dir: &Path) -> OsString {
+    let path = dir.join(BASH_ENV_FILE);
+    let is_plain = !path.as_os_str().as_encoded_bytes().iter().any(|byte| b"$`\\\"".contains(byte));
+    if is_plain { path.into() } else { format!("${{{SHIMS}}}/{BASH_ENV_FILE}").into() }
+}
+
+/// Prints the lines that put the shims on the PATH of a shell of `dialect`.
+pub fn env(caller: &Caller, dialect: Dialect) -> Outcome {
+    let dir = shims::ready(caller)?;
+    let file = quote(bash_env(&dir).as_encoded_bytes());
+    let dir = quote(dir.as_os_str().as_encoded_bytes());
+    match dialect {
+        Dialect::Sh => {
+            println!(
+                "case ${{BASH_ENV-}} in '' | */{BASH_ENV_FILE}) ;; *) export ASKFIRST_BASH_ENV=\"$BASH_ENV\" ;; esac"
+            );
+            print!("export {SHIMS}={dir} BASH_ENV={file}\n{SCRIPT}");
+        }
+        Dialect::Fish => print!("set -gx {SHIMS} {dir}\nset -gx BASH_ENV {file}\n{FISH_SCRIPT}"),
+    }
+    Ok(0)
+}

@@ -1,0 +1,318 @@
+//! The table of the coding agents that askfirst can be a hook of.
+//!
+//! A further agent is one more row of [`AGENTS`], if it writes its hooks and reads their answers as one of these does.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::caller::Caller;
+
+/// A coding agent.
+#[derive(Debug, Clone, Copy)]
+pub struct Agent {
+    /// The command line takes this name.
+    pub name: &'static str,
+    /// People know it by this one.
+    pub title: &'static str,
+    /// Its program, which is on PATH if it is installed.
+    pub program: &'static str,
+    /// Its own folder, from the user's home directory.
+    pub folder: &'static str,
+    /// This variable, where it is set, moves that folder. The second part is the path from its value to the folder.
+    pub moved_by: Option<(&'static str, &'static str)>,
+    /// Our hook goes into this file of that folder, or into this file of a project.
+    pub user_file: &'static str,
+    pub project_file: &'static str,
+    /// It reads these settings too, and they are stronger. A name may have a `*`.
+    pub other_user_files: &'static [&'static str],
+    pub other_project_files: &'static [&'static str],
+    /// An administrator's settings, on Linux and on macOS.
+    pub managed_files: &'static [&'static str],
+    pub wiring: Wiring,
+    pub dialect: Dialect,
+    /// The first event is the one that comes before a shell command.
+    pub events: &'static [Event],
+    pub shell_tool: &'static str,
+    /// It waits this long for a hook that has no timeout of its own.
+    pub default_seconds: u64,
+    /// It runs no hook while one of these variables is set.
+    pub skipping_variables: &'static [&'static str],
+    pub consent: Consent,
+}
+
+/// How a hook is written into an agent's settings.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Wiring {
+    /// Each event has entries with a `matcher` and a list of `hooks`.
+    Nested(Unit),
+    /// The same in seconds, where a hook that fails blocks only with `"onFailure": "block"`.
+    NestedWithOnFailure,
+    /// Each event has a list of hooks, with Cursor's keys.
+    Cursor,
+    /// Each event has a list of hooks, with Copilot's keys.
+    Copilot,
+    /// The file is a JavaScript module of ours, which calls the hook.
+    Plugin,
+}
+
+/// The unit of a hook's timeout.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Unit {
+    Seconds,
+    Milliseconds,
+}
+
+/// The JSON in which an agent calls its hook and reads the answer. Each is named after the agent that brought it in.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Claude,
+    Gemini,
+    Cursor,
+    Copilot,
+}
+
+/// What a person must agree to before the agent runs a hook.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Consent {
+    Nothing,
+    /// The project's folder, for the hooks in it.
+    Folder,
+    /// Each hook. Codex notes that in its config.toml.
+    EachHook,
+}
+
+/// An event that our hook is called for.
+#[derive(Debug)]
+pub struct Event {
+    pub name: &'static str,
+    /// This names the tools that the hook is for. It is empty where the event needs no matcher.
+    pub matcher: &'static str,
+}
+
+const CLAUDE_TOOLS: &str = "Bash|Write|Edit|MultiEdit|NotebookEdit";
+
+/// Claude Code alone can put a hook's question to a person, and has permission rules that `audit` follows.
+pub const CLAUDE: Agent = Agent {
+    name: "claude",
+    title: "Claude Code",
+    program: "claude",
+    folder: ".claude",
+    moved_by: Some(("CLAUDE_CONFIG_DIR", "")),
+    user_file: "settings.json",
+    project_file: ".claude/settings.json",
+    other_user_files: &[],
+    other_project_files: &[".claude/settings.local.json"],
+    managed_files: &[
+        "/etc/claude-code/managed-settings.d/*.json",
+        "/etc/claude-code/managed-settings.json",
+        "/Library/Application Support/ClaudeCode/managed-settings.d/*.json",
+        "/Library/Application Support/ClaudeCode/managed-settings.json",
+    ],
+    wiring: Wiring::NestedWithOnFailure,
+    dialect: Dialect::Claude,
+    events: &[
+        Event { name: "PreToolUse", matcher: CLAUDE_TOOLS },
+        Event { name: "PostToolUse", matcher: CLAUDE_TOOLS },
+        Event { name: "PostToolUseFailure", matcher: CLAUDE_TOOLS },
+    ],
+    shell_tool: "Bash",
+    default_seconds: 600,
+    skipping_variables: &["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE"],
+    consent: Consent::Nothing,
+};
+
+/// Cursor also runs the hooks in Claude Code's settings.
+pub const CURSOR: Agent = Agent {
+    name: "cursor",
+    title: "Cursor",
+    program: "cursor-agent",
+    folder: ".cursor",
+    moved_by: None,
+    user_file: "hooks.json",
+    project_file: ".cursor/hooks.json",
+    other_user_files: &[],
+    other_project_files: &[],
+    managed_files: &["/etc/cursor/hooks.json", "/Library/Application Support/Cursor/hooks.json"],
+    wiring: Wiring::Cursor,
+    dialect: Dialect::Cursor,
+    events: &[
+        Event { name: "beforeShellExecution", matcher: "" },
+        Event { name: "preToolUse", matcher: "Write|Delete" },
+    ],
+    shell_tool: "",
+    default_seconds: 30,
+    skipping_variables: &[],
+    consent: Consent::Folder,
+};
+
+/// Copilot CLI also runs the hooks in a project's settings for Claude Code.
+pub const COPILOT: Agent = Agent {
+    name: "copilot",
+    title: "Copilot CLI",
+    program: "copilot",
+    folder: ".copilot",
+    moved_by: Some(("COPILOT_HOME", "")),
+    user_file: "hooks/askfirst.json",
+    project_file: ".github/hooks/askfirst.json",
+    other_user_files: &["settings.json", "hooks/*.json"],
+    other_project_files: &[".github/hooks/*.json"],
+    managed_files: &[],
+    wiring: Wiring::Copilot,
+    dialect: Dialect::Copilot,
+    events: &[Event { name: "preToolUse", matcher: "" }, Event { name: "postToolUse", matcher: "" }],
+    shell_tool: "bash",
+    default_seconds: 30,
+    skipping_variables: &[],
+    consent: Consent::Folder,
+};
+
+/// Every agent that has a hook.
+pub const AGENTS: &[Agent] = &[
+    CLAUDE,
+    Agent {
+        name: "codex",
+        title: "Codex",
+        program: "codex",
+        folder: ".codex",
+        moved_by: Some(("CODEX_HOME", "")),
+        user_file: "hooks.json",
+        project_file: ".codex/hooks.json",
+        other_user_files: &[],
+        other_project_files: &[],
+        managed_files: &[],
+        wiring: Wiring::Nested(Unit::Seconds),
+        dialect: Dialect::Claude,
+        events: &[
+            Event { name: "PreToolUse", matcher: "Bash|apply_patch" },
+            Event { name: "PostToolUse", matcher: "Bash" },
+        ],
+        shell_tool: "Bash",
+        default_seconds: 600,
+        skipping_variables: &[],
+        consent: Consent::EachHook,
+    },
+    Agent {
+        name: "gemini",
+        title: "Gemini CLI",
+        program: "gemini",
+        folder: ".gemini",
+        moved_by: Some(("GEMINI_CLI_HOME", ".gemini")),
+        user_file: "settings.json",
+        project_file: ".gemini/settings.json",
+        other_user_files: &[],
+        other_project_files: &[],
+        managed_files: &["/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json"],
+        wiring: Wiring::Nested(Unit::Milliseconds),
+        dialect: Dialect::Gemini,
+        events: &[
+            Event { name: "BeforeTool", matcher: "run_shell_command|write_file|replace" },
+            Event { name: "AfterTool", matcher: "run_shell_command" },
+        ],
+        shell_tool: "run_shell_command",
+        default_seconds: 60,
+        skipping_variables: &[],
+        consent: Consent::Folder,
+    },
+    CURSOR,
+    COPILOT,
+    Agent {
+        name: "opencode",
+        title: "OpenCode",
+        program: "opencode",
+        folder: ".config/opencode",
+        moved_by: Some(("XDG_CONFIG_HOME", "opencode")),
+        user_file: "plugins/askfirst.js",
+        project_file: ".opencode/plugins/askfirst.js",
+        other_user_files: &[],
+        other_project_files: &[],
+        managed_files: &[],
+        wiring: Wiring::Plugin,
+        dialect: Dialect::Claude,
+        events: &[
+            Event { name: "tool.execute.before", matcher: "" },
+            Event { name: "tool.execute.after", matcher: "" },
+        ],
+        shell_tool: "bash",
+        default_seconds: 600,
+        skipping_variables: &["OPENCODE_PURE"],
+        consent: Consent::Nothing,
+    },
+    Agent {
+        name: "qwen",
+        title: "Qwen Code",
+        program: "qwen",
+        folder: ".qwen",
+        moved_by: Some(("QWEN_HOME", "")),
+        user_file: "settings.json",
+        project_file: ".qwen/settings.json",
+        other_user_files: &[],
+        other_project_files: &[],
+        managed_files: &["/etc/qwen-code/settings.json", "/Library/Application Support/QwenCode/settings.json"],
+        // Later versions count in seconds, but still take a number this large for milliseconds.
+        wiring: Wiring::Nested(Unit::Milliseconds),
+        dialect: Dialect::Claude,
+        events: &[
+            Event { name: "PreToolUse", matcher: "^(run_shell_command|write_file|edit|notebook_edit)$" },
+            Event { name: "PostToolUse", matcher: "run_shell_command" },
+        ],
+        shell_tool: "run_shell_command",
+        default_seconds: 60,
+        skipping_variables: &["QWEN_CODE_SAFE_MODE", "QWEN_CODE_SIMPLE"],
+        consent: Consent::Folder,
+    },
+];
+
+/// The setting at each of these JSON pointers switches all hooks off when it has this value.
+pub const HOOK_SWITCHES: [(&str, bool); 3] =
+    [("/disableAllHooks", true), ("/hooksConfig/enabled", false), ("/hooks/enabled", false)];
+
+/// Whether `settings` switch all hooks off.
+pub fn switches_hooks_off(settings: &Value) -> bool {
+    HOOK_SWITCHES.iter().any(|(pointer, off)| settings.pointer(pointer).is_some_and(|value| value == off))
+}
+
+impl Agent {
+    /// Returns the caller's folder for this agent, whether or not that exists.
+    pub fn user_folder(&self, caller: &Caller) -> Option<PathBuf> {
+        if let Some((variable, below)) = self.moved_by
+            && let Some(dir) = caller.env.non_empty(variable)
+        {
+            return caller.absolute(Path::new(dir).join(below)).ok();
+        }
+        Some(caller.directories.home.as_ref()?.join(self.folder))
+    }
+
+    /// Returns the folder of a project that has this agent's settings, such as `.claude`.
+    pub fn project_folder(&self) -> &'static Path {
+        Path::new(self.project_file).parent().unwrap_or(Path::new(""))
+    }
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl std::fmt::Display for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl serde::Serialize for Agent {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
+
+impl clap::ValueEnum for Agent {
+    fn value_variants<'a>() -> &'a [Self] {
+        AGENTS
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(self.name.into())
+    }
+}
