@@ -1,14 +1,18 @@
 #!/bin/sh
-# Builds askfirst and installs it, with its shims, completions and manual page. It edits no profile.
+# Installs askfirst, with its shims, completions and manual page. It edits no profile.
+# In a release's archive it takes the binary that is there. In a checkout it builds one.
 set -eu
 
-usage="usage: install.sh [--prefix DIR]    (default: ~/.local)"
+usage="usage: install.sh [--prefix DIR] [--setup]
+  --prefix DIR    install under DIR instead of ~/.local
+  --setup         go on to 'askfirst setup', which adds the hook to your agents"
 die() {
     printf 'install.sh: %s\n' "$1" >&2
     exit 1
 }
 
 prefix=${HOME:+$HOME/.local}
+setup=no
 while [ $# -gt 0 ]; do
     case $1 in
     --prefix)
@@ -17,6 +21,7 @@ while [ $# -gt 0 ]; do
         shift
         ;;
     --prefix=*) prefix=${1#*=} ;;
+    --setup) setup=yes ;;
     -h | --help)
         echo "$usage"
         exit 0
@@ -31,24 +36,13 @@ case $prefix in
 \~/*) prefix=$HOME/${prefix#??} ;;
 *) prefix=$PWD/$prefix ;;
 esac
-
-command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-${HOME-}/.cargo}/bin
-command -v cargo >/dev/null || die "cargo is missing; get Rust from https://rustup.rs"
-command -v "${CC:-cc}" >/dev/null || die "a C compiler is missing (on Debian: apt install build-essential)"
 mkdir -p "$prefix/bin" || die "cannot write to $prefix; choose another with --prefix DIR"
 
-cd "$(dirname "$0")"
-target=${CARGO_TARGET_DIR:-target}
-build() { cargo rustc --locked --release --target-dir "$target" --bin askfirst -- "$@"; }
-if [ "$(uname -s)" = Linux ]; then
-    # A shim starts on every git and rm, and loading libraries would cost more than judging does.
-    set -- -C target-feature=+crt-static -C relocation-model=static
-    if command -v bash >/dev/null; then
-        set -- "$@" -C "linker=$PWD/link/ordered.sh" -W linker-messages
-    fi
-    build "$@"
+here=$(CDPATH='' cd "$(dirname "$0")" && pwd)
+if [ -e "$here/Cargo.toml" ]; then
+    binary=$("$here/link/build.sh")
 else
-    build
+    binary=$here/askfirst
 fi
 
 # Takes stdin, then takes the name in one step, so that a program that is running keeps its old file.
@@ -56,15 +50,20 @@ place() {
     mkdir -p "$(dirname "$2")"
     cat >"$2.new$$"
     chmod "$1" "$2.new$$"
+    # A binary for another machine must not replace one that works.
+    if [ "$1" = 755 ] && ! "$2.new$$" --version >/dev/null 2>&1; then
+        rm "$2.new$$"
+        die "this askfirst does not run here; take the archive for $(uname -sm)"
+    fi
     mv -f "$2.new$$" "$2"
 }
 askfirst=$prefix/bin/askfirst
-place 755 "$askfirst" <"$target/release/askfirst"
+place 755 "$askfirst" <"$binary"
 "$askfirst" man | place 644 "$prefix/share/man/man1/askfirst.1"
 "$askfirst" completions bash | place 644 "$prefix/share/bash-completion/completions/askfirst"
 "$askfirst" completions zsh | place 644 "$prefix/share/zsh/site-functions/_askfirst"
 "$askfirst" completions fish | place 644 "$prefix/share/fish/vendor_completions.d/askfirst.fish"
-printf '\nInstalled %s\n' "$askfirst"
+printf 'Installed %s\n' "$askfirst"
 "$askfirst" install || echo "The shims will be made by the first 'askfirst run'."
 
 # In a scratch directory, with a state of its own, so that it leaves no request behind.
@@ -75,14 +74,16 @@ echo 'the only copy' >"$scratch/demo/notes/idea.txt"
 printf '\nThis is what an agent gets for "rm -rf notes", in a scratch directory:\n\n'
 (cd "$scratch/demo" && XDG_STATE_HOME=$scratch XDG_DATA_HOME=$scratch XDG_CONFIG_HOME=$scratch \
     "$askfirst" run --wait 0s -- rm -rf notes </dev/null 2>&1) || :
+echo
 
-printf '\nNext:\n'
+status=0
+if [ $setup = yes ]; then
+    "$askfirst" setup || status=$?
+else
+    echo "Next, add the hook to your agents: askfirst setup"
+fi
 case :$PATH: in
 *:"$prefix/bin":*) ;;
-*) printf '  export PATH="%s:%s"\n' "$prefix/bin" "\$PATH" ;;
+*) printf 'First put askfirst on your PATH: export PATH="%s:%s"\n' "$prefix/bin" "\$PATH" ;;
 esac
-cat <<'END'
-  askfirst run -- askfirst doctor    # prove that your tools are guarded
-  askfirst run --seal -- YOUR_AGENT  # claude, codex, a shell. Linux only, no sudo inside; or leave out --seal
-  askfirst hook install claude       # also judge whole lines, /bin/rm included
-END
+exit $status
