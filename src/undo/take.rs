@@ -26,6 +26,7 @@ use crate::text::units::Size;
 
 /// If the surroundings have more files than this, they are left out.
 const MOST_SURROUNDING_FILES: usize = 5000;
+const MOST_LOOKS: usize = 20;
 
 /// Says what a snapshot is for. Apart from `durability`, the fields are those of its [`Manifest`].
 pub struct Origin {
@@ -145,7 +146,7 @@ fn entries(paths: &BTreeSet<PathBuf>, unsaved: &BTreeSet<PathBuf>, writer: &mut 
     for path in paths {
         progress.step();
         let is_unsaved = unsaved.contains(path);
-        match entry(path, writer, &mut first_names) {
+        match again_if_gone(|| entry(path, writer, &mut first_names)) {
             Ok(Some(entry)) => entries.push(Entry { unsaved: is_unsaved, ..entry }),
             Ok(None) => {}
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !is_unsaved => {}
@@ -153,6 +154,17 @@ fn entries(paths: &BTreeSet<PathBuf>, unsaved: &BTreeSet<PathBuf>, writer: &mut 
         }
     }
     Ok(entries)
+}
+
+/// Another process may remove a file between our look at it and our read. Then we `look` again at what is there now.
+fn again_if_gone<T>(mut look: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    for _ in 1..MOST_LOOKS {
+        match look() {
+            Err(error) if paths::means_absent(&error) => {}
+            outcome => return outcome,
+        }
+    }
+    look()
 }
 
 /// Stores what is at `path`. Returns `None` for a socket or a device, which cannot be kept.

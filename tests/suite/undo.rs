@@ -237,3 +237,14 @@ fn undo_goes_back_into_a_rebase_or_to_a_branch_but_never_over_later_commits() {
         ["Later\nMine\n", "work\n"]
     );
 }
+
+#[test]
+fn a_file_that_vanishes_while_it_is_kept_does_not_stop_the_call() {
+    let world = World::new("");
+    let flicker = "for (;;) { rename q(data), q(away); rename q(away), q(data) }";
+    let mut other = world.command("perl", false).args(["-e", flicker]).spawn().unwrap();
+    let output = world
+        .shell("for n in $(seq 60); do echo $n >>data/a.csv; echo $n >notes.txt; rm -f notes.txt data/a.csv; done");
+    other.kill().and_then(|()| other.wait()).unwrap();
+    assert!(!output.err().contains("askfirst"), "{}", output.err());
+}
