@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::{Arg, Call};
 use crate::sys::environment::Environment;
+pub use crate::sys::platform::Platform;
 use crate::text::listed;
 
 /// Where a call runs.
@@ -16,6 +17,7 @@ pub struct Context {
     pub cwd: Option<Rc<Path>>,
     pub env: Env,
     pub stdin: Input,
+    pub platform: Platform,
     /// What the last substitution among the arguments yields, as in `sh -c "$(curl …)"`.
     pub substituted: Input,
     /// The call runs on another host or in a container, where local facts say nothing.

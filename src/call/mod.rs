@@ -9,7 +9,7 @@ pub mod flags;
 
 use crate::text::quote;
 pub use arg::{Arg, HOLE, fills};
-pub use context::{Context, Env, Input, Unreadable};
+pub use context::{Context, Env, Input, Platform, Unreadable};
 
 /// One program with its arguments.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

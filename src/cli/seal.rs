@@ -21,6 +21,7 @@ pub fn run(become_command: impl FnOnce() -> u8) -> Outcome {
 }
 
 /// `askfirst seal-judge`, which a supervisor starts.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn judge(caller: &Caller, question: &Path) -> Outcome {
     #[cfg(target_os = "linux")]
     return Ok(crate::seal::judge(caller, question)?);

@@ -68,11 +68,13 @@ impl Own {
     }
 
     /// Whether `path`, which has no link in it, is a part of askfirst.
+    #[cfg(target_os = "linux")]
     pub fn has(&self, path: &Path) -> bool {
         self.0.iter().any(|own| is_at_or_below(path, own))
     }
 
     /// Whether a part of askfirst is, or would be, below `dir`.
+    #[cfg(target_os = "linux")]
     pub fn is_below(&self, dir: &Path) -> bool {
         self.0.iter().any(|own| is_at_or_below(own, dir))
     }
@@ -84,6 +86,7 @@ impl Own {
 }
 
 /// A seal asks this for every call, and most paths differ in their bytes, which is quicker to see.
+#[cfg(target_os = "linux")]
 fn is_at_or_below(path: &Path, top: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().starts_with(top.as_os_str().as_encoded_bytes()) && path.starts_with(top)
 }

@@ -19,6 +19,7 @@ use crate::facts::{Committed, Earlier, Effort, Facts, Situation};
 use crate::failure::{Failure, Result};
 use crate::policy::builtin::{self, Id};
 use crate::policy::by_name;
+use crate::policy::files::PolicyFiles;
 
 use crate::policy::names;
 use crate::policy::rule::Reach;
@@ -84,7 +85,11 @@ impl<'a> Judge<'a> {
     /// Judges every call and redirect that `script` would make.
     pub fn line(&mut self, script: &Script) -> Result<()> {
         let policy_files = self.facts.policy_files(script.context.cwd.as_deref(), Committed::IfLikely);
-        let is_guarded = |program: &str| builtin::knows(program) || policy_files.have_rule_about(program);
+        let is_guarded = |program: &str| {
+            builtin::knows(program)
+                || policy_files.have_rule_about(program)
+                || known_spelling(program, script.context, &policy_files).is_some()
+        };
         for step in shell::read(script, &is_guarded, self.facts.for_shell(), &mut self.budget)? {
             match step {
                 Step::Call(call) => self.call(&call)?,
@@ -138,6 +143,9 @@ impl<'a> Judge<'a> {
         // The four shadowed tools are called too often to look for a committed policy on every call.
         let at_least = if builtin::CORE.contains(&program) { Committed::Never } else { Committed::IfLikely };
         let policy_files = self.facts.policy_files(call.context.cwd.as_deref(), at_least);
+        if let Some(name) = known_spelling(program, &call.context, &policy_files) {
+            return self.call(&Call::of(name.as_str(), call.args().iter().cloned(), call.context.clone()));
+        }
         self.note(|earlier| earlier.note_call(call));
 
         let is_built_in = builtin::knows(program);
@@ -402,4 +410,14 @@ fn can_do_harm(program: &str, is_guarded: &dyn Fn(&str) -> bool) -> bool {
     }
     // A file in rules/ may only say how a program wraps another or where it writes, and have no rule for it.
     is_guarded(program) && (!builtin::is_in_rules(program) || builtin::is_judged(program))
+}
+
+/// Where names ignore case, `RM` starts rm. Returns the name that the rules know `program` by, if that is another.
+fn known_spelling(program: &str, context: &Context, policy_files: &PolicyFiles) -> Option<String> {
+    if !context.platform.ignores_case() {
+        return None;
+    }
+    let lower = program.to_lowercase();
+    let is_known = || builtin::knows(&lower) || policy_files.have_rule_about(&lower);
+    if lower != program && is_known() { Some(lower) } else { None }
 }

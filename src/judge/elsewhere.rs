@@ -48,7 +48,8 @@ pub fn judge_write(scene: &mut Scene, write: &Write) -> Result<()> {
 
 fn is_home_or_system(path: &Arg) -> bool {
     let path = PathBuf::from(path.text().trim_end_matches('*').replace('\0', "/home/user"));
-    by_name::is_system_tree(&path) || path.parent() == Some(Path::new("/home"))
+    by_name::is_system_tree(&path)
+        || path.parent().is_some_and(|dir| listed("/home /Users", dir.as_os_str().as_encoded_bytes()))
 }
 
 /// Judges a copy, a move or a link that is made elsewhere.

@@ -20,6 +20,7 @@ pub enum Subject {
         feeds_shell: bool,
     },
     /// What a process of a sealed run is about to do to a file. `call` is the command that it belongs to.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only a seal makes one"))]
     Touch { call: Call, touch: Touch },
     /// Shell text, from a hook or from `check`.
     Line { text: Arg, context: Context },

@@ -3,3 +3,7 @@
 //! A list is one string with spaces between its entries. `text::listed` tells whether it has a name.
 
 include!(concat!(env!("OUT_DIR"), "/names.rs"));
+
+// Only a seal asks which programs are agents.
+#[cfg(not(target_os = "linux"))]
+const _: &str = AGENT_PROGRAMS;

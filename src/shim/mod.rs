@@ -4,6 +4,7 @@
 
 mod input;
 
+#[cfg(target_os = "linux")]
 pub use input::peek;
 
 use std::ffi::{OsStr, OsString};

@@ -8,6 +8,7 @@ mod directory;
 pub mod entry;
 pub mod protected;
 pub mod run;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only a seal writes this log"))]
 pub mod sealed;
 
 use std::fs;

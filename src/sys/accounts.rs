@@ -100,11 +100,13 @@ impl Directories {
         if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
             load_no_name_service();
         }
+        // `dirs` reads these variables only on Linux. A trial's scratch directory needs them everywhere.
+        let named = |variable| std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
         Self {
             home: dirs::home_dir(),
-            config: dirs::config_dir(),
-            data: dirs::data_dir(),
-            state: dirs::state_dir().or_else(dirs::data_local_dir),
+            config: named("XDG_CONFIG_HOME").or_else(dirs::config_dir),
+            data: named("XDG_DATA_HOME").or_else(dirs::data_dir),
+            state: named("XDG_STATE_HOME").or_else(dirs::state_dir).or_else(dirs::data_local_dir),
         }
     }
 }

@@ -24,21 +24,21 @@ struct Note {
 }
 
 /// Linkers put ELF notes right behind the file header, so one short read tells any copy or version of askfirst
-/// from a real tool.
+/// from a real tool. A Mach-O file has no notes, but lists the names of its sections there.
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".note.askfirst"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__TEXT,askfirst-shim-1"))]
 static NOTE: Note = Note { name_size: 16, content_size: 0, kind: 1, name: *b"askfirst-shim-1\0" };
 
 /// Whether the file at `path` is a copy of askfirst, or a link to one.
 pub fn is_askfirst(path: &Path) -> bool {
     let mut head = [0; HEAD_BYTES];
-    if cfg!(target_os = "linux")
-        && let Ok(mut file) = File::open(path)
-        && let Ok(length) = file.read(&mut head)
-    {
-        return is_head_of_askfirst(&head[..length]);
+    match File::open(path).and_then(|mut file| file.read(&mut head)) {
+        Ok(length) if is_head_of_askfirst(&head[..length]) => true,
+        Ok(_) if cfg!(target_os = "linux") => false,
+        // It cannot be read, or may be askfirst 0.1.0, which has no mark on macOS.
+        _ => path.canonicalize().is_ok_and(|real| real.ends_with("askfirst")),
     }
-    path.canonicalize().is_ok_and(|real| real.ends_with("askfirst"))
 }
 
 /// Whether `head`, the first [`HEAD_BYTES`] of a file, are those of askfirst.

@@ -1,4 +1,4 @@
-//! The operating system: the only `unsafe`, the only process starts, and the only Linux-specific code.
+//! The operating system: the only `unsafe`, the only process starts, and the only code for Linux or macOS alone.
 //!
 //! | Modules | What they cover |
 //! |---|---|
@@ -6,6 +6,7 @@
 //! | `lookup`, `prober`, `probe`, `worker` | Finding other programs, and starting processes |
 //! | `proc`, `accounts` | Other processes, mounts and users |
 //! | `paths`, `disk` | Reading and writing the file system |
+//! | `platform` | What differs on macOS for a verdict |
 //! | `seal` | Stopping and answering the system calls of other processes |
 #![allow(unsafe_code, clippy::disallowed_types, clippy::disallowed_methods)]
 
@@ -15,6 +16,7 @@ pub mod environment;
 pub mod helpers;
 pub mod lookup;
 pub mod paths;
+pub mod platform;
 pub mod probe;
 pub mod prober;
 pub mod proc;

@@ -4,7 +4,7 @@
 //! is reached through an open directory partway down it.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{DirEntry, File, Metadata, ReadDir};
 use std::io;
 use std::ops::Deref;
@@ -16,6 +16,7 @@ use nix::fcntl::AtFlags;
 use nix::sys::stat::fstatat;
 use nix::unistd::{AccessFlags, access};
 
+use super::platform::Platform;
 use crate::failure::{Failure, Result};
 
 /// As many links as the kernel follows in one path.
@@ -125,7 +126,7 @@ fn open_listing(dir: &Path) -> io::Result<ReadDir> {
     short(dir)?.read_dir()
 }
 
-/// Returns `path` with the links in it resolved, as far as it exists.
+/// Returns `path` with the links in it resolved, as far as it exists. Each name has the case that it has on the disk.
 pub fn physical(path: &Path) -> PathBuf {
     if is_long(path) {
         return physical_by_steps(path);
@@ -134,7 +135,7 @@ pub fn physical(path: &Path) -> PathBuf {
         if let Ok(resolved) = existing.canonicalize()
             && let Ok(rest) = path.strip_prefix(existing)
         {
-            return resolved.components().chain(rest.components()).collect();
+            return Platform::CURRENT.usual_path(resolved.components().chain(rest.components()).collect());
         }
     }
     path.into()
@@ -165,9 +166,28 @@ fn physical_by_steps(path: &Path) -> PathBuf {
 /// Returns the directory entry that `path` names. Its links are resolved, apart from one at its end.
 pub fn entry(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) if Platform::CURRENT.ignores_case() => as_stored(physical(parent).join(name)),
         (Some(parent), Some(name)) => physical(parent).join(name),
         _ => physical(path),
     }
+}
+
+/// Returns `path` with its last name spelled as on the disk, which is how git, a policy and our lists know it.
+fn as_stored(path: PathBuf) -> PathBuf {
+    if !path.is_symlink() {
+        return physical(&path);
+    }
+    // Resolving would lead away from a link, so that is looked for in its folder.
+    let (Some(dir), Some(given)) = (path.parent(), path.file_name()) else { return path };
+    let names = Vec::from_iter(list(dir).unwrap_or_default().iter().map(DirEntry::file_name));
+    dir.join(stored_name(&names, given))
+}
+
+/// Returns the one of `names` that `given` finds, in a folder that may ignore case.
+fn stored_name<'a>(names: &'a [OsString], given: &'a OsStr) -> &'a OsStr {
+    let lower = |name: &OsStr| name.to_string_lossy().to_lowercase();
+    let exact = names.iter().find(|name| *name == given);
+    exact.or_else(|| names.iter().find(|name| lower(name) == lower(given))).map_or(given, OsString::as_os_str)
 }
 
 /// Whether `error` says that nothing is at a path, or that nothing can be.
@@ -182,5 +202,25 @@ pub fn present<T>(outcome: io::Result<T>, path: &Path) -> Result<Option<T>> {
         Ok(found) => Ok(Some(found)),
         Err(error) if means_absent(&error) => Ok(None),
         Err(error) => Err(Failure::unreadable(path, &error)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_in_another_case_finds_the_stored_one_unless_it_is_there_itself() {
+        let names = ["Ärger", ".env", "link", "LINK"].map(OsString::from);
+        let found = ["ärger", ".ENV", "LINK", "absent"].map(|given| stored_name(&names, given.as_ref()));
+        assert_eq!(found, ["Ärger", ".env", "LINK", "absent"]);
+    }
+
+    #[test]
+    fn the_stored_spelling_of_a_link_is_not_its_target() {
+        let scratch = tempfile::tempdir().unwrap();
+        let link = physical(scratch.path()).join("link");
+        std::os::unix::fs::symlink("/", &link).unwrap();
+        assert_eq!(as_stored(link.clone()), link);
     }
 }

@@ -6,8 +6,9 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::select::{FdSet, select};
 use nix::sys::termios::{self, FlushArg, InputFlags, LocalFlags, OutputFlags, SetArg};
+use nix::sys::time::{TimeVal, TimeValLike};
 use nix::unistd::{getpgrp, getsid, tcgetpgrp};
 
 use super::signals;
@@ -87,7 +88,10 @@ impl Terminal {
 
     fn read_line(&mut self, deadline: Instant) -> Option<String> {
         while !signals::interrupted() && Instant::now() < deadline {
-            if poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::from(100u8)) == Ok(1) {
+            // On macOS, poll does not work on /dev/tty.
+            let mut readable = FdSet::new();
+            readable.insert(self.0.as_fd());
+            if select(None, &mut readable, None, None, &mut TimeVal::milliseconds(100)) == Ok(1) {
                 let mut line = [0; 4096];
                 let length = self.0.read(&mut line).ok()?;
                 return String::from_utf8_lossy(&line[..length]).strip_suffix('\n').map(String::from);

@@ -1,7 +1,9 @@
-//! Reads rm's arguments as GNU and BusyBox do.
+//! Reads rm's arguments as GNU, BusyBox and BSD do.
+
+use std::collections::HashSet;
 
 use super::{Effect, Reading, World};
-use crate::call::flags::{Habit, Syntax};
+use crate::call::flags::{Args, Habit, Syntax};
 use crate::call::{Arg, Call};
 use crate::failure::Result;
 
@@ -22,6 +24,21 @@ pub fn read(call: &Call, _: &dyn World) -> Result<Reading> {
     let posix = call.context.env.get("POSIXLY_CORRECT").is_some();
     let habits: &[Habit] = if posix { &[Habit::Abbreviates, Habit::StopsAtOperand] } else { &[Habit::Abbreviates] };
     let args = Syntax { options: &[OPTIONS], habits }.read(call.args());
+    let mut targets = targets_in(&args);
+    // Either kind of rm may be on PATH there, so what either would remove counts. For BSD's, `rm a -v` names two files.
+    if call.context.platform.has_bsd_tools() {
+        let bsd_args = Syntax { options: &[OPTIONS], habits: &[Habit::StopsAtOperand] }.read(call.args());
+        let known: HashSet<Arg> = targets.iter().cloned().collect();
+        targets.extend(targets_in(&bsd_args).into_iter().filter(|target| !known.contains(target)));
+    }
+    if targets.is_empty() {
+        return Ok(Reading::new(Vec::new(), args));
+    }
+    let removal = Removal { targets, recursive: args.has("--recursive"), from_search: call.context.from_search };
+    Ok(Reading::new(vec![Effect::Remove(removal)], args))
+}
+
+fn targets_in(args: &Args) -> Vec<Arg> {
     let mut targets = args.operands.clone();
     if args.flags.iter().any(|flag| flag.name.contains('\0')) {
         // The unknown part of an option may expand to further operands.
@@ -30,9 +47,5 @@ pub fn read(call: &Call, _: &dyn World) -> Result<Reading> {
         // rm only prints a message.
         targets.clear();
     }
-    if targets.is_empty() {
-        return Ok(Reading::new(Vec::new(), args));
-    }
-    let removal = Removal { targets, recursive: args.has("--recursive"), from_search: call.context.from_search };
-    Ok(Reading::new(vec![Effect::Remove(removal)], args))
+    targets
 }

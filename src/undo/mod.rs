@@ -26,5 +26,7 @@ pub use capture::pack;
 pub use manifest::Kind;
 pub use progress::Progress;
 pub use store::Durability;
-pub use take::{Origin, entry_at, entry_with_metadata, take};
+#[cfg(target_os = "linux")]
+pub use take::entry_with_metadata;
+pub use take::{Origin, entry_at, take};
 pub use unfinished::{ToFinish, Unfinished};

@@ -20,6 +20,9 @@ use crate::report::Style;
 use crate::text::{escape_path, redact};
 use tools::{Shell, State};
 
+/// It does nothing outside a run.
+const ZPROFILE_LINE: &str = "PATH=${ASKFIRST_SHIMS:+$ASKFIRST_SHIMS:}$PATH";
+
 /// All that the doctor has found.
 #[derive(Serialize)]
 struct Report {
@@ -112,6 +115,8 @@ impl Report {
             );
         } else if fails_in(Shell::Login) {
             println!("A login shell drops the shims. Start the agent with `askfirst run`, or use `askfirst env`.");
+        } else if fails_in(Shell::ZshLogin) {
+            println!("zsh's profile puts other directories first. End ~/.zprofile with: {ZPROFILE_LINE}");
         }
     }
 }

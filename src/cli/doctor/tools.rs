@@ -41,6 +41,9 @@ pub enum Shell {
     Plain,
     /// Its profile may set PATH anew, and so drop the shims.
     Login,
+    /// It is the usual shell on macOS, where its profile puts the system's directories first. It has no BASH_ENV.
+    #[serde(rename = "zsh-login")]
+    ZshLogin,
 }
 
 impl Shell {
@@ -48,6 +51,7 @@ impl Shell {
         match self {
             Self::Plain => "plain",
             Self::Login => "bash -lc",
+            Self::ZshLogin => "zsh -lc",
         }
     }
 
@@ -55,6 +59,7 @@ impl Shell {
         match self {
             Self::Plain => ("/bin/sh", "-c"),
             Self::Login => ("bash", "-lc"),
+            Self::ZshLogin => ("zsh", "-lc"),
         }
     }
 }
@@ -81,6 +86,9 @@ pub fn check(caller: &Caller) -> Result<Vec<Trial>, Box<dyn Error>> {
     let mut shells = vec![Shell::Plain];
     if exists("bash") {
         shells.push(Shell::Login);
+    }
+    if exists("zsh") && caller.env.get("SHELL").is_some_and(|shell| Path::new(shell).ends_with("zsh")) {
+        shells.push(Shell::ZshLogin);
     }
     let dir = caller.env.get(shims::VARIABLE).map(Path::new).unwrap_or(Path::new(""));
     let mut others = shims::wanted(caller, dir, builtin::judged());

@@ -4,6 +4,7 @@ mod cluster;
 mod declared;
 mod git;
 mod lines;
+mod macos;
 mod network;
 mod push;
 mod removal;
@@ -13,7 +14,7 @@ use std::path::Path;
 
 use super::calls::Judge;
 use super::finding::{Part, Preview};
-use crate::call::Context;
+use crate::call::{Context, Platform};
 use crate::facts::{Effort, Gates, MadeUp};
 use crate::failure::Result;
 use crate::gate::Gate;
@@ -21,7 +22,7 @@ use crate::shell::Script;
 
 /// Every test stands in the project `/p`.
 fn context() -> Context {
-    Context { cwd: Some(Path::new("/p").into()), ..Context::default() }
+    Context { cwd: Some(Path::new("/p").into()), platform: Platform::Linux, ..Context::default() }
 }
 
 fn try_parts(line: &str, facts: &MadeUp) -> Result<Vec<Part>> {

@@ -9,8 +9,8 @@ pub mod patch;
 mod rimraf;
 
 use super::{Effect, World};
-use crate::call::flags::{Args, Habit, Syntax};
-use crate::call::{Arg, Call};
+use crate::call::flags::{Args, Flag, Habit, Syntax};
+use crate::call::{Arg, Call, Context};
 use crate::policy::builtin;
 use crate::policy::rule::{Does, Writer, names_program};
 use crate::text::{listed, matches_any};
@@ -64,7 +64,7 @@ pub fn effects(writer: &Writer, call: &Call, world: &dyn World) -> Vec<Effect> {
     match does {
         Does::Permissions if args.has("--recursive") => write(writer, &args, Way::TouchTree),
         Does::Touch | Does::Permissions => write(writer, &args, Way::Touch),
-        Does::Replace if only_adds(writer, &args) => write(writer, &args, Way::Touch),
+        Does::Replace if only_adds(writer, &args, context) => write(writer, &args, Way::Touch),
         Does::Replace => write(writer, &args, Way::Replace),
         Does::Edit => edit_in_place(writer, &args),
         Does::Patch => patch::effects(&args, context, world),
@@ -80,8 +80,10 @@ pub fn effects(writer: &Writer, call: &Call, world: &dyn World) -> Vec<Effect> {
 }
 
 /// Whether the call has an option with which it leaves the old content in place.
-fn only_adds(writer: &Writer, args: &Args) -> bool {
-    let names: Vec<&str> = args.flags.iter().map(|flag| flag.name.as_str()).collect();
+fn only_adds(writer: &Writer, args: &Args, context: &Context) -> bool {
+    // BSD's `tee notes -a` replaces two files.
+    let counts = |flag: &&Flag| flag.operands_before == 0 || !context.platform.has_bsd_tools();
+    let names: Vec<&str> = args.flags.iter().filter(counts).map(|flag| flag.name.as_str()).collect();
     args.respell(&names.join(" ")).iter().any(|flag| listed(&writer.adds, flag.bytes()))
 }
 

@@ -1,4 +1,4 @@
-//! What Linux's /proc tells about other processes and about mounts. Elsewhere it tells nothing.
+//! What Linux's /proc tells about other processes and about mounts.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -6,18 +6,6 @@ use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
-
-const MOST_ANCESTORS: usize = 64;
-
-/// A process that is running.
-pub struct Process {
-    pub pid: u32,
-    /// Its command line, which has at least one word.
-    pub argv: Vec<OsString>,
-    parent: u32,
-    /// When it started, in clock ticks since the boot.
-    start_ticks: u64,
-}
 
 /// What /proc/ID/stat says about a process or a thread.
 #[derive(Clone, Copy)]
@@ -84,11 +72,13 @@ pub fn variables(pid: u32) -> Vec<OsString> {
     words_in(pid, "environ").unwrap_or_default()
 }
 
-/// Whether some process that we may look at was started with `variable`, which is `NAME=VALUE`.
-pub fn is_any_started_with(variable: &OsString) -> bool {
-    let entries = super::paths::list("/proc".as_ref()).unwrap_or_default();
-    let mut ids = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    ids.any(|id| variables(id).contains(variable))
+pub(super) fn all_ids() -> Vec<u32> {
+    let entries = crate::sys::paths::list("/proc".as_ref()).unwrap_or_default();
+    entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub(super) fn arguments(pid: u32) -> Option<Vec<OsString>> {
+    words_in(pid, "cmdline")
 }
 
 fn words_in(pid: u32, file: &str) -> Option<Vec<OsString>> {
@@ -97,15 +87,8 @@ fn words_in(pid: u32, file: &str) -> Option<Vec<OsString>> {
     Some(words.map(|word| OsString::from_vec(word.into())).collect())
 }
 
-impl Process {
-    fn read(pid: u32) -> Option<Self> {
-        let Stat { parent, start_ticks, .. } = stat(pid)?;
-        Some(Self { pid, argv: words_in(pid, "cmdline")?, parent, start_ticks })
-    }
-
-    /// Returns the earliest time that a file made by this process can carry.
-    #[cfg(target_os = "linux")]
-    pub fn started(&self) -> Option<SystemTime> {
+impl Stat {
+    pub(super) fn started(&self) -> Option<SystemTime> {
         use nix::time::ClockId;
         let per_second = u64::try_from(nix::unistd::sysconf(nix::unistd::SysconfVar::CLK_TCK).ok()??).ok()?;
         let boot = SystemTime::now() - Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?);
@@ -113,23 +96,6 @@ impl Process {
         let lag = Duration::from(ClockId::CLOCK_REALTIME_COARSE.res().ok()?);
         Some(boot + Duration::from_millis(self.start_ticks * 1000 / per_second) - lag)
     }
-
-    /// Returns `None`, since only Linux tells when a process started.
-    #[cfg(not(target_os = "linux"))]
-    pub fn started(&self) -> Option<SystemTime> {
-        None
-    }
-}
-
-/// Returns the process `first`, its parent, and so on. Each is read only when it is asked for.
-pub fn ancestors(first: u32) -> impl Iterator<Item = Process> {
-    let mut next = first;
-    let read_next = move || {
-        let process = Process::read(next)?;
-        next = process.parent;
-        Some(process)
-    };
-    std::iter::from_fn(read_next).take(MOST_ANCESTORS)
 }
 
 /// Returns every mount point, bind mounts on the same device included.

@@ -1,0 +1,70 @@
+//! Other processes, and mounts. Linux tells of them in /proc, and macOS through libproc and sysctl.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", test))]
+mod procargs;
+
+use std::ffi::OsString;
+use std::time::SystemTime;
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(target_os = "macos")]
+pub use macos::*;
+
+const MOST_ANCESTORS: usize = 64;
+
+/// A process that is running.
+pub struct Process {
+    pub pid: u32,
+    /// Its command line, which has at least one word.
+    pub argv: Vec<OsString>,
+    stat: Stat,
+}
+
+impl Process {
+    /// Returns the earliest time that a file made by this process can carry.
+    pub fn started(&self) -> Option<SystemTime> {
+        self.stat.started()
+    }
+}
+
+/// Returns the process `first`, its parent, and so on. Each is read only when it is asked for.
+pub fn ancestors(first: u32) -> impl Iterator<Item = Process> {
+    let mut next = first;
+    let read_next = move || {
+        let process = Process { pid: next, stat: stat(next)?, argv: arguments(next)? };
+        next = process.stat.parent;
+        Some(process)
+    };
+    std::iter::from_fn(read_next).take(MOST_ANCESTORS)
+}
+
+/// Whether some process that we may look at was started with `variable`, which is `NAME=VALUE`.
+pub fn is_any_started_with(variable: &OsString) -> bool {
+    all_ids().into_iter().any(|id| variables(id).contains(variable))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_process_and_its_parent_are_found() {
+        let found = Vec::from_iter(ancestors(std::process::id()).take(2));
+        assert_eq!(found[0].argv, Vec::from_iter(std::env::args_os()));
+        assert!(found[0].started().is_some_and(|time| time < SystemTime::now()));
+        assert_eq!(stat(found[0].pid).map(|stat| stat.parent), Some(std::os::unix::process::parent_id()));
+        let mut path = OsString::from("PATH=");
+        path.extend(std::env::var_os("PATH"));
+        assert!(is_any_started_with(&path) && !is_any_started_with(&"NO=such variable".into()));
+    }
+
+    #[test]
+    fn the_mounts_are_found() {
+        assert!(mount_points().contains(&"/dev".into()));
+    }
+}
