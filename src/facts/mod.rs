@@ -16,6 +16,7 @@ pub mod gates;
 mod gather;
 pub mod git;
 pub mod glob;
+mod includes;
 pub mod input;
 pub mod kube;
 mod machine;

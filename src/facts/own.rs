@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::input;
+use super::{input, policy_files};
 use crate::caller::Caller;
 use crate::policy::agents::{AGENTS, Agent};
 use crate::policy::{builtin, by_name};
@@ -39,6 +39,8 @@ impl Own {
         if let Some(policy) = user_policy(caller) {
             named.extend(policy.parent().map(PathBuf::from));
         }
+        let policy = policy_files::without_project(caller);
+        named.extend(policy.sources.into_iter().filter(|source| source.is_included).map(|source| source.path));
         named.extend(data_dir(caller));
         named.extend(caller.state.all().iter().cloned());
         let mut own = Self(Vec::from_iter(process::own_program()));

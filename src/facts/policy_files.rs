@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::includes::Collector;
 use super::{git, own, places};
 use crate::caller::Caller;
 use crate::failure::{Failure, Result};
@@ -47,10 +48,10 @@ pub fn with_committed(
 ) -> Rc<PolicyFiles> {
     let mut files = on_disk;
     for root in project_roots(caller, dir) {
-        match read_committed(prober, root, when, &files.sources) {
-            Ok(None) => {}
-            Ok(Some(source)) => {
-                let more = files.with(Ok(source));
+        match read_committed(caller, prober, root, when, &files.sources) {
+            Ok(sources) if sources.is_empty() => {}
+            Ok(sources) => {
+                let more = files.with(Ok(sources));
                 // A committed file that is broken could never be repaired if it refused every commit.
                 if more.policy().is_ok() {
                     files = Rc::new(more);
@@ -80,15 +81,17 @@ fn read_all(caller: &Caller, roots: &[&Path]) -> PolicyFiles {
     wanted.extend(own::user_policy(caller).map(|path| (Layer::User, path)));
     wanted.extend(roots.iter().map(|root| (Layer::Project, root.join(PROJECT_FILE))));
 
-    let mut sources = Vec::new();
+    let mut collector = Collector::new(caller.directories.home.as_deref());
     let mut unreadable = None;
     for (layer, path) in wanted {
-        match read(caller, layer, &path) {
-            Ok(source) => sources.extend(source),
-            Err(failure) => unreadable = Some(failure),
-        }
+        let reader = |path: &Path| read(caller, layer, path);
+        let outcome = match reader(&path) {
+            Ok(Some(source)) => collector.add(source, &reader),
+            other => other.map(drop),
+        };
+        unreadable = outcome.err().or(unreadable);
     }
-    PolicyFiles::new(sources, unreadable, settings)
+    PolicyFiles::new(collector.sources, unreadable, settings)
 }
 
 fn read(caller: &Caller, layer: Layer, path: &Path) -> Result<Option<Source>> {
@@ -108,21 +111,40 @@ fn read(caller: &Caller, layer: Layer, path: &Path) -> Result<Option<Source>> {
     Ok(Some(Source::new(layer, if is_trusted { Trust::Full } else { Trust::Untrusted }, path, bytes)))
 }
 
-/// The project's file as HEAD has it, where that differs from the one on disk.
-fn read_committed(prober: &Prober, root: &Path, when: Committed, on_disk: &[Source]) -> Result<Option<Source>> {
+/// The project's files as HEAD has them, where they differ from the ones on disk and those are not trusted.
+fn read_committed(
+    caller: &Caller,
+    prober: &Prober,
+    root: &Path,
+    when: Committed,
+    on_disk: &[Source],
+) -> Result<Vec<Source>> {
     let path = root.join(PROJECT_FILE);
-    let working = on_disk.iter().find(|source| source.path == path);
-    let is_wanted = match working {
-        Some(source) => source.trust != Trust::Full,
-        None => when == Committed::Always || git::may_track_dot_file(root, PROJECT_FILE),
+    let is_wanted = if on_disk.iter().any(|source| source.path == path) {
+        on_disk.iter().any(|source| source.trust == Trust::Untrusted)
+    } else {
+        when == Committed::Always || git::may_track_dot_file(root, PROJECT_FILE)
     };
     if !is_wanted || !places::is_work_tree(root) {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    match git::changes::committed_in(prober, root, PROJECT_FILE)? {
-        Some(bytes) if working.is_none_or(|source| source.bytes != bytes) => {
-            Ok(Some(Source::new(Layer::Project, Trust::Committed, &path, bytes)))
-        }
-        _ => Ok(None),
+    let committed = |path: &Path, name: &str| {
+        let bytes = git::changes::committed_in(prober, root, name)?;
+        Ok(bytes.map(|bytes| Source::new(Layer::Project, Trust::Committed, path, bytes)))
+    };
+    let read_included = |path: &Path| match path.strip_prefix(paths::physical(root)) {
+        Ok(name) => committed(path, &name.to_string_lossy()),
+        Err(_) => read(caller, Layer::Project, path),
+    };
+    let Some(source) = committed(&path, PROJECT_FILE)? else { return Ok(Vec::new()) };
+    let mut collector = Collector::new(caller.directories.home.as_deref());
+    match collector.add(source, &read_included) {
+        // HEAD may lack an included file, such as one in a submodule.
+        Ok(()) | Err(Failure::Config { .. }) => {}
+        Err(failure) => return Err(failure),
     }
+    let is_replaced = |old: &Source| {
+        on_disk.iter().any(|new| new.path == old.path && (new.trust == Trust::Full || new.bytes == old.bytes))
+    };
+    Ok(collector.sources.into_iter().filter(|source| !is_replaced(source)).collect())
 }

@@ -7,11 +7,10 @@ use crate::failure::Result;
 use crate::gate;
 use crate::policy::builtin::Id;
 use crate::policy::file::Content;
-use crate::policy::files::PROJECT_FILE;
 use crate::text::{escape_path, shorten};
 
-/// The files in which rules are written down. They have to spell the very patterns that they forbid.
-const RULE_FILES: [&str; 3] = [PROJECT_FILE, gate::FILE, "askfirst/policy.toml"];
+/// The files in which rules are written down, besides a project's policy. They have to spell the very patterns that they forbid.
+const RULE_FILES: [&str; 2] = [gate::FILE, "askfirst/policy.toml"];
 /// At most this many matches are named for one file.
 const MOST_MATCHES: usize = 20;
 
@@ -20,9 +19,11 @@ pub fn judge(scene: &mut Scene, added: &[Added]) -> Result<()> {
     let policy = match scene.policy() {
         Ok(policy) => policy,
         // Repairing the policy is an edit too.
-        Err(_) if added.iter().all(|added| added.path.ends_with(PROJECT_FILE)) => return Ok(()),
+        Err(_) if added.iter().all(|added| scene.situation.policy_files.is_of_project(&added.path)) => return Ok(()),
         Err(failure) => return Err(failure),
     };
+    let policy_files = scene.situation.policy_files;
+    let added = Vec::from_iter(added.iter().filter(|added| !policy_files.is_of_project(&added.path)));
     for (layer, rule) in &policy.content {
         let mut lines: Vec<String> = added.iter().flat_map(|added| matching_lines(rule, added)).collect();
         lines.dedup();

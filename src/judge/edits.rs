@@ -12,7 +12,6 @@ use crate::facts::{Added, Refusals};
 use crate::failure::Result;
 use crate::policy::agents;
 use crate::policy::builtin::Id;
-use crate::policy::files::PROJECT_FILE;
 use crate::text::escape_path;
 use crate::tools::writers::edit::Edit;
 use crate::tools::writers::{Way, Write};
@@ -28,7 +27,7 @@ pub fn judge(scene: &mut Scene, edit: &Edit) -> Result<()> {
         return scene.report(Finding::from(Id::AskfirstEditTool).naming([escape_path(&file.path)]));
     }
     // Repairing the policy is an edit too.
-    if scene.policy().is_err() && file.path.ends_with(PROJECT_FILE) {
+    if scene.policy().is_err() && scene.situation.policy_files.is_of_project(&file.path) {
         return Ok(());
     }
     // To empty a file is another way to remove it.

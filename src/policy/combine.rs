@@ -32,7 +32,8 @@ pub fn combine(sources: &[Source], settings: &Settings) -> Result<Policy> {
         }
         references.gather(source, &file);
 
-        let right = if is_locked { Right::OnlyTighten("the system policy is locked") } else { Right::of(source.trust) };
+        let is_bound = is_locked && source.layer != Layer::System;
+        let right = if is_bound { Right::OnlyTighten("the system policy is locked") } else { Right::of(source.trust) };
         is_locked |= file.locked && source.layer == Layer::System;
         is_strict |= file.preset.is_some();
         policy.seals_runs |= file.run.seal && source.layer != Layer::Project;
@@ -269,6 +270,13 @@ mod tests {
     fn combined(system: &str, user: &str) -> Policy {
         let source = |layer, text: &str| Source::new(layer, Trust::Full, Path::new("policy.toml"), text.into());
         combine(&[source(Layer::System, system), source(Layer::User, user)], &Settings::default()).unwrap()
+    }
+
+    #[test]
+    fn a_lock_in_an_included_file_does_not_bind_the_system_policy_itself() {
+        let system = |text: &str| Source::new(Layer::System, Trust::Full, Path::new("policy.toml"), text.into());
+        let policy = combine(&[system("locked = true"), system("limits.named_files = 3")], &Settings::default());
+        assert_eq!(policy.unwrap().limits.named_files, 3);
     }
 
     #[test]

@@ -21,6 +21,9 @@ const SIMILAR_ENOUGH: f64 = 0.75;
 #[serde(deny_unknown_fields, default)]
 pub struct PolicyFile {
     pub version: Option<Spanned<u32>>,
+    /// These files are read before this one, as a part of its layer.
+    #[serde(deserialize_with = "one_or_many")]
+    pub include: Vec<String>,
     pub preset: Option<Preset>,
     /// In the system's file, this lets the later layers only tighten.
     pub locked: bool,
@@ -173,6 +176,16 @@ impl PolicyFile {
             pattern.resolve(home);
         }
     }
+}
+
+/// Returns what the TOML `text` has under `include`, without the work of checking the rest.
+pub fn includes(text: &str) -> Option<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Includes {
+        #[serde(default, deserialize_with = "one_or_many")]
+        include: Vec<String>,
+    }
+    toml::from_str::<Includes>(text).ok().map(|file| file.include)
 }
 
 /// Returns the `command` of each rule that the parser can make out in a broken file.

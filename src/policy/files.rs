@@ -41,17 +41,27 @@ pub struct Source {
     pub bytes: Vec<u8>,
     /// This is the text of `bytes`, without the marks that editors add.
     pub text: String,
+    /// Another file of its layer has it under `include`.
+    pub is_included: bool,
 }
 
 impl Source {
     /// Returns the source for the `bytes` that were read from `path`.
     pub fn new(layer: Layer, trust: Trust, path: &Path, bytes: Vec<u8>) -> Self {
-        Self { layer, trust, path: path.into(), text: decode(&bytes), bytes }
+        Self { layer, trust, path: path.into(), text: decode(&bytes), bytes, is_included: false }
     }
 
     /// Returns the strict preset, which is compiled in.
     pub fn strict() -> Self {
         Self::new(Layer::Strict, Trust::Full, Path::new("the strict preset"), STRICT_PRESET.into())
+    }
+
+    /// Returns the paths under its `include`, as they are written. A broken file has none.
+    pub fn includes(&self) -> Vec<String> {
+        if !may_mention(&self.text, "include") {
+            return Vec::new();
+        }
+        file::includes(&decode_exactly(&self.bytes)).or_else(|| file::includes(&self.text)).unwrap_or_default()
     }
 
     /// Parses the file.
@@ -89,11 +99,11 @@ impl PolicyFiles {
         Self { sources, unreadable, settings, policy: OnceCell::new() }
     }
 
-    /// Returns these files and one more, which may have been unreadable.
-    pub fn with(&self, source: Result<Source>) -> Self {
+    /// Returns these files and `more`, which may have been unreadable.
+    pub fn with(&self, more: Result<Vec<Source>>) -> Self {
         let mut files = Self::new(self.sources.clone(), self.unreadable.clone(), self.settings.clone());
-        match source {
-            Ok(source) => files.sources.push(source),
+        match more {
+            Ok(sources) => files.sources.extend(sources),
             Err(failure) => files.unreadable = Some(failure),
         }
         files
@@ -106,6 +116,12 @@ impl PolicyFiles {
             None => combine(&self.sources, &self.settings),
         });
         policy.as_ref().map_err(Failure::clone)
+    }
+
+    /// Whether `path` is a project's policy file, or one that such a file includes.
+    pub fn is_of_project(&self, path: &Path) -> bool {
+        path.ends_with(PROJECT_FILE)
+            || self.sources.iter().any(|source| source.layer == Layer::Project && source.path == path)
     }
 
     /// Returns the limits, or the default ones if the policy is broken, for work that must go on even then.

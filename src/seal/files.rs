@@ -15,7 +15,6 @@ use super::turns::Change;
 use crate::approval::hold;
 use crate::facts::files::{self, File};
 use crate::judge::touches::Concern;
-use crate::policy::files::PROJECT_FILE;
 use crate::state::protected::Protected;
 use crate::sys::seal::{Follow, Named, Opening, Renaming, Reply, Resolved};
 use crate::text::escape_path;
@@ -326,7 +325,7 @@ impl Worker<'_> {
         let is_protected_by_policy = match self.policy_files.policy() {
             Ok(policy) => !policy.protected.is_empty() && policy.protected.covers(&file.path, workspace),
             // The guard refuses with the cause. Repairing the policy must stay possible, though.
-            Err(_) => !file.path.ends_with(PROJECT_FILE),
+            Err(_) => !self.policy_files.is_of_project(&file.path),
         };
         let by_refusal = Protected::load(&self.caller.state).and_then(|mut protected| protected.has_any(file.keys()));
         let counts = touching.act == Act::Delete

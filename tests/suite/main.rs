@@ -11,6 +11,7 @@ mod find;
 mod formats;
 mod hooks;
 mod http;
+mod includes;
 mod journal;
 mod layers;
 mod lines;
