@@ -1,4 +1,4 @@
-//! `askfirst man`: one manual page, with a section for each subcommand.
+//! `askfirst man`: one manual page, with a section for each subcommand, and then those in manual.roff.
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -26,6 +26,7 @@ pub fn manual() -> Outcome {
             write_subsection(out, nested)?;
         }
     }
+    write!(out, "{}", include_str!("manual.roff"))?;
     Ok(0)
 }
 

@@ -90,6 +90,17 @@ fn the_manual_and_completions_know_every_command() {
 }
 
 #[test]
+fn the_manuals_policy_is_one() {
+    let world = World::empty();
+    let manual = world.runs("askfirst man");
+    let example = manual.split(".SH POLICY").nth(1).unwrap().split(".EX\n").nth(1).unwrap().split(".EE").next().unwrap();
+    world.policy(&example.replace("\\-", "-").replace("\\(ti", "~"));
+    world.write("../team/askfirst.toml", "");
+    world.runs("askfirst rules test");
+    assert_eq!(world.check("nimbus apps destroy shop")["verdict"], "ask");
+}
+
+#[test]
 fn installing_and_uninstalling_a_hook_keeps_every_comment() {
     let world = World::empty();
     for settings in [
