@@ -1,10 +1,13 @@
 # A sandbox in which root owns the binary, the shims and the policy, and the agent is another user.
 # From the top of the checkout: docker build -f shims/Dockerfile .
-FROM rust:1-bookworm AS build
-COPY . /src
-RUN /src/install.sh --prefix /usr/local
+ARG RUST=rust:1-bookworm
+ARG BASE=debian:bookworm-slim
 
-FROM debian:bookworm-slim
+FROM $RUST AS build
+COPY . /src
+RUN install "$(/src/link/build.sh)" /usr/local/bin/askfirst
+
+FROM $BASE
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git && rm -rf /var/lib/apt/lists/*
 COPY --from=build /usr/local/bin/askfirst /usr/local/bin/
 RUN askfirst install --dir /opt/askfirst/shims --profile-d \
