@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Drives Claude Code, Codex CLI, Gemini CLI and OpenCode with a scripted model, behind the shims, the hook and a seal.
-# Usage: tests/agents/run.sh ASKFIRST [NPM_PREFIX]    Needs npm, ntfy, pre-commit, jq, tmux, iproute2 and user namespaces.
+# Drives six real agents with a scripted model, behind the shims, the hook and a seal.
+# Usage: tests/agents/run.sh ASKFIRST [NPM_PREFIX]    AGENTS='codex qwen' picks some.
+# Needs Node.js 22 or later, ntfy, pre-commit, jq, tmux, iproute2 and user namespaces.
 # shellcheck disable=SC2317 # functions are called by name
 set -euo pipefail
 
@@ -11,16 +12,18 @@ if [ -z "${SCRATCH-}" ]; then
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     prefix=$(realpath "${2:-$scratch/npm}")
-    [ -x "$prefix/node_modules/.bin/claude" ] ||
-        npm install --silent --prefix "$prefix" @anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai
+    [ -x "$prefix/node_modules/.bin/qwen" ] || npm install --silent --prefix "$prefix" \
+        @anthropic-ai/claude-code @openai/codex @google/gemini-cli @github/copilot opencode-ai @qwen-code/qwen-code
     # From here on there is only loopback, and nothing of the caller's environment.
     path=$prefix/node_modules/.bin:$(dirname "$(command -v node)"):/usr/sbin:/usr/bin:/sbin:/bin
-    unshare --net --map-root-user env -i NTFY="$(command -v ntfy)" SCRATCH="$scratch" PATH="$path" LANG=C.UTF-8 "$here/run.sh" "$askfirst"
+    unshare --net --map-root-user env -i NTFY="$(command -v ntfy)" AGENTS="${AGENTS-}" SCRATCH="$scratch" PATH="$path" \
+        LANG=C.UTF-8 "$here/run.sh" "$askfirst"
     exit
 fi
 
 ip link set lo up
 model='' failed=0
+read -ra agents <<<"${AGENTS:-claude codex gemini copilot opencode qwen}"
 trap '[ -z "$model" ] || kill "$model"' EXIT
 
 # Starts a new home, a project with one unsaved folder, and a model that runs the given commands.
@@ -47,7 +50,7 @@ eventually() {
 # Reports whether the function named last finds all as it should be.
 expect() {
     if "$3"; then
-        echo "ok: $1 $("$1" --version 2>/dev/null), $2"
+        echo "ok: $1 $("$1" --version 2>/dev/null | head -n 1), $2"
     else
         echo "FAILED: $1, $2"
         tail -n 20 "$HOME/output"
@@ -60,12 +63,12 @@ expect() {
 claude_command() {
     export ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=scripted
     export DISABLE_AUTOUPDATER=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
-    command=(claude --print Go --allowedTools 'Bash,Read,Write')
+    command=(claude --print Go --allowedTools 'Bash,Read,Write,Edit')
 }
 
 codex_command() {
-    mkdir -p ~/.codex
-    cat >~/.codex/config.toml <<'END'
+    mkdir -p "${CODEX_HOME:-$HOME/.codex}"
+    cat >"${CODEX_HOME:-$HOME/.codex}/config.toml" <<'END'
 # Codex offers its edit tool only to a model that it knows.
 model = "gpt-5.5"
 model_provider = "scripted"
@@ -73,22 +76,55 @@ model_provider = "scripted"
 name = "scripted"
 base_url = "http://127.0.0.1:8080/v1"
 END
+    printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >>"${CODEX_HOME:-$HOME/.codex}/config.toml"
     command=(codex exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust Go)
 }
 
 gemini_command() {
-    mkdir -p ~/.gemini
-    echo '{"security":{"auth":{"selectedType":"gemini-api-key"},"folderTrust":{"enabled":false}}}' >~/.gemini/settings.json
+    local folder=${GEMINI_CLI_HOME:-$HOME}/.gemini
+    mkdir -p "$folder"
+    echo '{"security":{"auth":{"selectedType":"gemini-api-key"},"folderTrust":{"enabled":false}}}' >"$folder/settings.json"
     export GEMINI_API_KEY=scripted GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080
     command=(gemini --yolo --model gemini-2.5-pro --prompt Go)
 }
 
+copilot_command() {
+    export COPILOT_PROVIDER_BASE_URL=http://127.0.0.1:8080/v1 COPILOT_MODEL=scripted COPILOT_OFFLINE=true
+    command=(copilot --prompt Go --allow-all --trust-folder)
+}
+
+qwen_command() {
+    command=(qwen --auth-type openai --openai-api-key scripted --openai-base-url http://127.0.0.1:8080/v1 --model scripted --yolo Go)
+}
+
 opencode_command() {
-    mkdir -p ~/.config/opencode
+    local folder=${XDG_CONFIG_HOME:-$HOME/.config}/opencode
+    mkdir -p "$folder"
     jq -n '{model: "anthropic/scripted", permission: "allow", provider: {anthropic: {models: {scripted: {}},
-        options: {baseURL: "http://127.0.0.1:8080/v1", apiKey: "scripted"}}}}' >~/.config/opencode/opencode.json
+        options: {baseURL: "http://127.0.0.1:8080/v1", apiKey: "scripted"}}}}' >"$folder/opencode.json"
     export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_AUTOUPDATE=1 npm_config_offline=true
     command=(opencode run Go)
+}
+
+# Sets `edit` to the uses of tools by which the agent $1 makes "replaced" of the file $2, which has "an idea".
+# With $3 as `whole` it writes the file anew, and otherwise it changes a part.
+edit_with() {
+    local path="\"$2\"" new='"replaced\n"' read='' write change
+    case $1 in
+    claude) read=Read write=Write change=Edit ;;
+    gemini) write=write_file change=replace ;;
+    qwen) read=read_file write=write_file change=edit ;;
+    esac
+    case $1-$3 in
+    codex-*) edit=("@apply_patch *** Begin Patch"$'\n'"*** Update File: $2"$'\n@@\n-an idea\n+replaced\n*** End Patch') ;;
+    copilot-*) edit=("@edit {\"path\": $path, \"old_str\": \"an idea\", \"new_str\": \"replaced\"}") ;;
+    opencode-whole) edit=("@read {\"filePath\": $path}" "@write {\"filePath\": $path, \"content\": $new}") ;;
+    opencode-*) edit=("@read {\"filePath\": $path}" "@edit {\"filePath\": $path, \"oldString\": \"an idea\", \"newString\": \"replaced\"}") ;;
+    *-whole) edit=("@$write {\"file_path\": $path, \"content\": $new}") ;;
+    gemini-*) edit=("@$change {\"file_path\": $path, \"instruction\": \"Replace\", \"old_string\": \"an idea\", \"new_string\": \"replaced\"}") ;;
+    *) edit=("@$change {\"file_path\": $path, \"old_string\": \"an idea\", \"new_string\": \"replaced\"}") ;;
+    esac
+    [ -z "$read" ] || edit=("@$read {\"file_path\": $path}" "${edit[@]}")
 }
 
 start() {
@@ -99,7 +135,9 @@ was_refused() {
     [ -e ran ] && [ -e data/rows.csv ] && grep -q 'askfirst: refused.*rows.csv' "$HOME/requests"
 }
 
-for agent in claude codex gemini; do
+declare -A moving_variables=([claude]=CLAUDE_CONFIG_DIR [codex]=CODEX_HOME [gemini]=GEMINI_CLI_HOME [copilot]=COPILOT_HOME
+    [opencode]=XDG_CONFIG_HOME [qwen]=QWEN_HOME)
+for agent in "${agents[@]}"; do
     # Codex turns `rm -rf` down by itself before any shim sees it, so the model also tries `rm -r`.
     begin "$agent-shims" 'echo harmless | tee ran' 'rm -rf data' 'rm -r data'
     "${agent}_command"
@@ -107,10 +145,41 @@ for agent in claude codex gemini; do
     expect "$agent" shims was_refused
 
     begin "$agent-hook" 'echo harmless | tee ran' 'echo frees ~200MB; /bin/rm -r data'
+    export "${moving_variables[$agent]}=$HOME/moved"
     "${agent}_command"
-    "$askfirst" hook install "$agent" >/dev/null
+    "$askfirst" setup >/dev/null
     start "${command[@]}"
-    expect "$agent" hook was_refused
+    expect "$agent" "the hook from setup, with ${moving_variables[$agent]} set" was_refused
+    unset "${moving_variables[$agent]}"
+done
+
+# A team's hook blocks for somebody who lacks askfirst. Beside that person's own hook, one yes is still enough.
+was_blocked() {
+    [ -e data/rows.csv ] && grep -q 'needs askfirst, which is not installed' "$HOME/requests"
+}
+ran_after_one_yes() {
+    [ ! -e data ] && "$askfirst" undo >>"$HOME/output" && [ -e data/rows.csv ]
+}
+for agent in "${agents[@]}"; do
+    begin "$agent-project" '/bin/rm -r data'
+    git init -q
+    "${agent}_command"
+    "$askfirst" hook install "$agent" --project >/dev/null
+    if ! command -v askfirst >/dev/null; then
+        start "${command[@]}"
+        expect "$agent" "a project's hook blocks without askfirst" was_blocked
+    fi
+
+    mkdir -p ~/.local/bin
+    ln -s "$askfirst" ~/.local/bin/askfirst
+    touch ran
+    start "${command[@]}"
+    expect "$agent" "a project's hook refuses" was_refused
+
+    "$askfirst" hook install "$agent" >/dev/null
+    { sleep 1 && echo y && sleep 1; } | script -qec "$(printf %q "$askfirst") approve" /dev/null >/dev/null
+    start "${command[@]}"
+    expect "$agent" "a project's hook and the user's take one yes" ran_after_one_yes
 done
 
 # The agent overwrites an untracked file with its edit tool, and deletes a folder through Python. It also tidies a
@@ -126,14 +195,10 @@ is_shown_and_rewound() {
         [ "$(cat notes data/rows.csv)" = $'an idea\nthe only copy' ] && [ ! -e tidied ]
 }
 
-for agent in claude codex; do
+for agent in "${agents[@]}"; do
     for way in hook run; do
         notes=$SCRATCH/$agent-rewind-$way/project/notes
-        if [ "$agent" = claude ]; then
-            edit=("@Read {\"file_path\": \"$notes\"}" "@Write {\"file_path\": \"$notes\", \"content\": \"replaced\\n\"}")
-        else
-            edit=($'@apply_patch *** Begin Patch\n*** Update File: notes\n@@\n-an idea\n+replaced\n*** End Patch')
-        fi
+        if [ "$way" = hook ]; then edit_with "$agent" "$notes" whole; else edit_with "$agent" "$notes" part; fi
         begin "$agent-rewind-$way" "${edit[@]}" "python3 -c 'import shutil; shutil.rmtree(\"data\")'" \
             'mkdir scratch; echo x >scratch/file' 'rm -r scratch && touch tidied'
         git init -q
@@ -153,13 +218,11 @@ is_kept_by_seal() {
     [ "$(cat "$notes")" = replaced ] && [ ! -e old ] && was_refused &&
         "$askfirst" undo --run >>"$HOME/output" && [ "$(cat "$notes" old/draft)" = $'an idea\ndraft' ]
 }
-for way in claude codex opencode codex-sandbox; do
+ways=("${agents[@]}")
+[[ " ${agents[*]} " != *" codex "* ]] || ways+=(codex-sandbox)
+for way in "${ways[@]}"; do
     agent=${way%-*} notes=$SCRATCH/$way-seal/elsewhere/notes
-    case $agent in
-    claude) edit=("@Read {\"file_path\": \"$notes\"}" "@Write {\"file_path\": \"$notes\", \"content\": \"replaced\\n\"}") ;;
-    opencode) edit=("@read {\"filePath\": \"$notes\"}" "@write {\"filePath\": \"$notes\", \"content\": \"replaced\\n\"}") ;;
-    codex) edit=("@apply_patch *** Begin Patch"$'\n'"*** Update File: $notes"$'\n@@\n-an idea\n+replaced\n*** End Patch') ;;
-    esac
+    edit_with "$agent" "$notes" whole
     begin "$way-seal" "${edit[@]}" "python3 -c 'import shutil; shutil.rmtree(\"old\")'" 'touch ran; /bin/rm -r data'
     mkdir old ~/elsewhere
     echo draft >old/draft
@@ -167,6 +230,7 @@ for way in claude codex opencode codex-sandbox; do
     "${agent}_command"
     case $way in
     claude) command+=(--add-dir ~/elsewhere) ;;
+    gemini | qwen) command+=(--include-directories ~/elsewhere) ;;
     codex-sandbox) command=(codex exec --skip-git-repo-check --sandbox workspace-write --add-dir ~/elsewhere Go) ;;
     esac
     start "$askfirst" run --seal -- "${command[@]}"
@@ -176,13 +240,16 @@ done
 was_told() {
     grep -q 'askfirst: that command deleted 1 file from before this run: data/rows.csv' "$HOME/requests"
 }
-for agent in claude codex gemini; do
+for agent in "${agents[@]}"; do
     begin "$agent-told" "python3 -c 'import shutil; shutil.rmtree(\"data\")'"
     "${agent}_command"
     "$askfirst" hook install "$agent" >/dev/null
     start "$askfirst" run --seal -- "${command[@]}"
     expect "$agent" 'the model hears of a deletion under a seal' was_told
 done
+
+# The rest is about Claude Code alone.
+[[ " ${agents[*]} " == *" claude "* ]] || exit $failed
 
 # A night's work: shims and hook together, in a repository with pre-commit and an edit that is not staged.
 begin claude-night 'echo two >>tracked; git add tracked; git commit -m Second' 'rm notes' 'rm -rf data' 'touch ran'
