@@ -32,12 +32,12 @@ const DEADLINE: Duration = Duration::from_secs(settings::TIMEOUT_SECONDS - 60);
 pub fn answer(caller: &Caller, agent: Agent) -> u8 {
     let work = || match failure::contain(|| Ok(judge(caller, agent))) {
         Ok(status) => status,
-        Err(failure) => block_unjudged(&failure),
+        Err(failure) => block_unjudged(agent, &failure),
     };
     match worker::run(DEADLINE, work) {
         Ok(status @ (ANSWERED | BLOCK)) => status,
-        Ok(status) => block_unjudged(&format!("it exited with status {status}")),
-        Err(interruption) => block_unjudged(&interruption),
+        Ok(status) => block_unjudged(agent, &format!("it exited with status {status}")),
+        Err(interruption) => block_unjudged(agent, &interruption),
     }
 }
 
@@ -45,7 +45,7 @@ pub fn answer(caller: &Caller, agent: Agent) -> u8 {
 fn judge(caller: &Caller, agent: Agent) -> u8 {
     let call = match read_call(caller, agent) {
         Ok(call) => call,
-        Err(cause) => return block(&format!("askfirst: refused: cannot read this hook call: {cause}")),
+        Err(cause) => return block(agent, &format!("askfirst: refused: cannot read this hook call: {cause}")),
     };
     // The sender runs this hook besides its own, which answers. One in a project might be skipped.
     if call.sender != agent && settings::hooked_scopes(caller, call.sender).contains(&Scope::User) {
@@ -126,15 +126,18 @@ fn reply(agent: Agent, call: &HookCall, decision: &Decision) -> u8 {
     };
     match writeln!(io::stdout(), "{}", protocol::answer(agent, answer, reason.trim_end())) {
         Ok(()) => ANSWERED,
-        Err(_) => block(reason),
+        Err(_) => block(agent, reason),
     }
 }
 
-fn block_unjudged(cause: &dyn Display) -> u8 {
-    block(&format!("askfirst: refused: the hook could not finish judging this call, so nothing ran: {cause}"))
+fn block_unjudged(agent: Agent, cause: &dyn Display) -> u8 {
+    block(agent, &format!("askfirst: refused: the hook could not finish judging this call, so nothing ran: {cause}"))
 }
 
-fn block(reason: &str) -> u8 {
+fn block(agent: Agent, reason: &str) -> u8 {
+    if let Some(json) = protocol::reason_for_block(agent, reason) {
+        let _ = writeln!(io::stdout(), "{json}");
+    }
     let _ = writeln!(io::stderr(), "{reason}");
     BLOCK
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{AGENTS, Agent};
+use super::{AGENTS, Agent, protocol};
 use crate::caller::Caller;
 use crate::sys::lookup;
 use crate::text;
@@ -26,13 +26,13 @@ pub enum Program {
 #[derive(Debug, Clone, PartialEq)]
 pub struct HookCommand {
     pub program: Program,
-    pub agent: String,
+    pub agent: Agent,
 }
 
 impl HookCommand {
     /// Makes the command that has `program` answer `agent`.
     pub fn new(program: Program, agent: Agent) -> Self {
-        Self { program, agent: agent.name.into() }
+        Self { program, agent }
     }
 
     /// Reads a line of shell, if it is such a command.
@@ -41,20 +41,22 @@ impl HookCommand {
         if let Some(command) = shared.find(|command| command.line() == line) {
             return Some(command);
         }
-        let [program, verb, agent]: [String; 3] = shell_words::split(line).ok()?.try_into().ok()?;
+        let [program, verb, name]: [String; 3] = shell_words::split(line).ok()?.try_into().ok()?;
+        let agent = *AGENTS.iter().find(|agent| agent.name == name)?;
         let is_ours = text::matches("askfirst*", program.rsplit('/').next()?) && verb == "hook";
         if is_ours { Some(Self { program: Program::At(program), agent }) } else { None }
     }
 
     /// Writes it as a line of shell. It has no `$`, since some agents expand variables in their settings.
     pub fn line(&self) -> String {
-        let agent = &self.agent;
+        let agent = self.agent;
         if let Program::At(program) = &self.program {
             return format!("{} hook {agent}", shell_words::quote(program));
         }
         let tries = SHARED_PROGRAMS.map(|word| format!("command -v {word} >/dev/null && exec {word} hook {agent}; "));
+        let tell = protocol::reason_for_block(agent, MISSING).map(|json| format!("echo '{json}'; "));
         // Every agent takes status 2 for a block.
-        format!("{}echo '{MISSING}' >&2; exit 2", tries.concat())
+        format!("{}{}echo '{MISSING}' >&2; exit 2", tries.concat(), tell.unwrap_or_default())
     }
 
     /// Lists the names of the programs that it tries.

@@ -138,7 +138,7 @@ fn denies_canary(caller: &Caller, agent: Agent, command: &HookCommand) -> Result
     let Some(program) = command.askfirst(caller) else { return Ok(false) };
     let scratch = tempfile::tempdir().map_err(Failure::state)?;
     let hook = Probe::program(&caller.env, &program)
-        .args(["hook", &command.agent])
+        .args(["hook", command.agent.name])
         .env("XDG_STATE_HOME", scratch.path())
         // The call begins a run, which must not take a checkpoint of the real workspace.
         .env(places::WORKSPACE, scratch.path())

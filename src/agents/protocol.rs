@@ -215,6 +215,11 @@ pub fn no_objection(sender: Agent) -> Option<Value> {
     (sender.dialect == Dialect::Cursor).then(|| json!({ "permission": "allow" }))
 }
 
+/// Returns the JSON that `agent` needs beside the exit status of a block, if any. Copilot CLI drops what is on stderr.
+pub fn reason_for_block(agent: Agent, reason: &str) -> Option<Value> {
+    (agent.dialect == Dialect::Copilot).then(|| answer(agent, Answer::Deny, reason))
+}
+
 /// Returns the JSON that has `agent` pass `text` on to its model, in answer to the report `event`.
 pub fn notice(agent: Agent, event: &str, text: &str) -> Value {
     match agent.dialect {

@@ -59,6 +59,20 @@ fn a_projects_hook_works_for_whoever_has_askfirst_and_blocks_for_others() {
 }
 
 #[test]
+fn copilot_gets_the_cause_of_a_block_on_stdout() {
+    let world = World::new("");
+    world.runs("askfirst hook install copilot --project");
+    let settings: Value = serde_json::from_str(&world.read(".github/hooks/askfirst.json")).unwrap();
+    let missing = world.bare(settings["hooks"]["preToolUse"][0]["bash"].as_str().unwrap());
+    let unreadable = world.bare(&format!("echo nonsense | {} hook copilot", *BINARY));
+    for (blocked, cause) in [(missing, "not installed"), (unreadable, "not JSON")] {
+        let answer: Value = serde_json::from_str(&blocked.out()).unwrap();
+        assert_eq!((blocked.code(), answer["permissionDecision"].as_str()), (2, Some("deny")));
+        assert!(answer["permissionDecisionReason"].as_str().unwrap().contains(cause));
+    }
+}
+
+#[test]
 fn the_users_hook_and_the_projects_give_one_answer() {
     let world = World::new("");
     world.runs("askfirst hook install codex && askfirst hook install codex --project");

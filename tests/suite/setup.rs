@@ -93,7 +93,8 @@ fn the_manual_and_completions_know_every_command() {
 fn the_manuals_policy_is_one() {
     let world = World::empty();
     let manual = world.runs("askfirst man");
-    let example = manual.split(".SH POLICY").nth(1).unwrap().split(".EX\n").nth(1).unwrap().split(".EE").next().unwrap();
+    let example =
+        manual.split(".SH POLICY").nth(1).unwrap().split(".EX\n").nth(1).unwrap().split(".EE").next().unwrap();
     world.policy(&example.replace("\\-", "-").replace("\\(ti", "~"));
     world.write("../team/askfirst.toml", "");
     world.runs("askfirst rules test");
