@@ -61,7 +61,7 @@ impl Document {
 /// Replaces the file at `path` in one step, and keeps its permissions.
 pub fn write(path: &Path, text: &str) -> io::Result<()> {
     // The file may be a link into somebody's dotfiles, and stays one.
-    let target = paths::physical(path);
+    let target = paths::physical_by_steps(path);
     fs::create_dir_all(target.parent().unwrap_or(&target))?;
     let draft = state::draft(&target, text.as_bytes())?;
     if let Ok(old) = target.metadata() {

@@ -10,7 +10,7 @@ use super::{Outcome, shims};
 use crate::agents::settings::Change;
 use crate::agents::{AGENTS, files};
 use crate::caller::Caller;
-use crate::facts::own;
+use crate::facts::{hook_settings, own};
 use crate::sys::{paths, process};
 use crate::text::{count, escape_path, redact};
 
@@ -75,7 +75,7 @@ fn remove_shims(caller: &Caller, named_dir: Option<&Path>) -> Result<(), Box<dyn
 /// Takes the hook out of the user's settings. Those of projects are the teams'.
 fn remove_hooks(caller: &Caller) -> Result<(), Box<dyn Error>> {
     for &agent in AGENTS {
-        let Some(path) = files::of_user(caller, agent).filter(|path| own::is_hook_settings(caller, path)) else {
+        let Some(path) = files::of_user(caller, agent).filter(|path| hook_settings::names_hook(path)) else {
             continue;
         };
         let change = Change::to(agent, &path, None).map_err(|failure| format!("a hook stays: {}", redact(failure)))?;

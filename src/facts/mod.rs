@@ -16,6 +16,7 @@ pub mod gates;
 mod gather;
 pub mod git;
 pub mod glob;
+pub mod hook_settings;
 mod includes;
 pub mod input;
 pub mod kube;

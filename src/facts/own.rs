@@ -1,17 +1,12 @@
-//! The files that askfirst consists of, and the agents' settings that make it run.
-//!
-//! [`Own`] lists the first kind. [`is_hook_settings`] and [`decides_hook`] recognise the second.
+//! The files that askfirst consists of.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{input, policy_files};
+use super::policy_files;
 use crate::caller::Caller;
-use crate::policy::agents::{AGENTS, Agent};
-use crate::policy::{builtin, by_name};
+use crate::policy::builtin;
 use crate::sys::paths::{entry, physical};
 use crate::sys::{lookup, process};
-use crate::text;
 
 /// The policy file that applies to every user.
 pub const SYSTEM_POLICY: &str = "/etc/askfirst/policy.toml";
@@ -108,56 +103,4 @@ fn shims_on_path(caller: &Caller) -> Vec<PathBuf> {
 
 fn is_link_to_askfirst(path: &Path) -> bool {
     path.is_symlink() && physical(path).ends_with("askfirst") && lookup::is_askfirst(path)
-}
-
-/// Whether `path` is an agent's settings file or plugin that calls our hook.
-pub fn is_hook_settings(caller: &Caller, path: &Path) -> bool {
-    if !text::listed("*.json askfirst.js", by_name::name(path)) {
-        return false;
-    }
-    if !AGENTS.iter().any(|agent| is_in_folder_of(caller, agent, path)) {
-        return false;
-    }
-    let Ok(settings) = input::small_file(path) else { return false };
-    text::contains(&settings, b"askfirst") && text::contains(&settings, b" hook ")
-}
-
-/// Whether `path` is below a folder that has settings of `agent`: a project's, the user's or an administrator's.
-fn is_in_folder_of(caller: &Caller, agent: &Agent, path: &Path) -> bool {
-    // A tree may have many JSON files, so a folder's links are resolved only if its name is in the path.
-    let is_below =
-        |dir: &Path| path.iter().any(|name| Some(name) == dir.file_name()) && physical(path).starts_with(physical(dir));
-    path.ancestors().any(|dir| dir.ends_with(agent.project_folder()) || dir.ends_with(agent.folder))
-        || agent.user_folder(caller).is_some_and(|dir| is_below(&dir))
-        || agent.managed_files.iter().filter_map(|file| Path::new(file).parent()).any(is_below)
-}
-
-/// Whether the folder `dir` has an agent's settings that call our hook.
-pub fn has_hook_settings(caller: &Caller, dir: &Path) -> bool {
-    let files = AGENTS.iter().flat_map(|agent| agent.other_project_files.iter().chain([&agent.user_file]));
-    // The folder may be the agent's own, or the one in that which has the hooks.
-    let names: BTreeSet<&str> = files.flat_map(|file| [file, file.rsplit('/').next().unwrap_or(file)]).collect();
-    names.iter().any(|name| is_hook_settings(caller, &dir.join(name)))
-}
-
-/// Returns the agent whose settings are at `path`, if any.
-pub fn agent_with_settings_at(caller: &Caller, path: &Path) -> Option<&'static Agent> {
-    if !text::listed("settings*.json", by_name::name(path)) {
-        return None;
-    }
-    let dir = path.parent()?;
-    AGENTS
-        .iter()
-        .find(|agent| dir.ends_with(agent.project_folder()) || agent.user_folder(caller).as_deref() == Some(dir))
-}
-
-/// Whether writing `path` could switch our hook off.
-pub fn decides_hook(caller: &Caller, path: &Path) -> bool {
-    if is_hook_settings(caller, path) {
-        return true;
-    }
-    // Any of an agent's settings files can switch off the hooks of the others.
-    let Some(agent) = agent_with_settings_at(caller, path) else { return false };
-    agent.user_folder(caller).is_some_and(|dir| is_hook_settings(caller, &dir.join(agent.user_file)))
-        || is_hook_settings(caller, &path.with_file_name("settings.json"))
 }

@@ -141,8 +141,8 @@ pub fn physical(path: &Path) -> PathBuf {
     path.into()
 }
 
-/// Resolves the links in a path that is too long for the C library.
-fn physical_by_steps(path: &Path) -> PathBuf {
+/// Resolves the links in `path` one by one. That suits a link to nothing, and a path too long for the C library.
+pub fn physical_by_steps(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     let mut links = 0;
     let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();

@@ -107,6 +107,24 @@ fn claude_codes_hook_answers_another_agent_unless_that_has_its_own() {
 }
 
 #[test]
+fn settings_that_are_links_into_dotfiles_are_guarded_by_both_paths() {
+    let world = World::empty();
+    world.prepare("cd; mkdir -p .claude dot/codex; ln -s ../dot/c.json .claude/settings.json; ln -s dot/codex .codex");
+    world.runs("askfirst hook install claude && askfirst hook install codex && test -L ~/.claude/settings.json");
+    world.write("../dot/other.json", world.read("../dot/c.json"));
+    for (file, is_allowed) in [("c.json", false), ("codex/hooks.json", false), ("other.json", true)] {
+        for start in ["echo {} >", "sed -i /askfirst/d ", "rm "] {
+            let line = format!("{start}~/dot/{file}");
+            assert_eq!(world.check(&line)["verdict"] == "allow", is_allowed, "{line}");
+        }
+        let input = json!({ "file_path": world.project.join("../dot").join(file), "content": "{}" });
+        let answer = world.hook("codex", &json!({ "tool_name": "Write", "tool_input": input })).0;
+        assert_eq!(answer != "deny", is_allowed, "{file}");
+    }
+    assert_ne!(world.check("mv ~/dot ~/dotfiles")["verdict"], "allow");
+}
+
+#[test]
 fn an_edit_tool_cannot_switch_a_hook_off() {
     let world = World::empty();
     world.runs("askfirst setup opencode gemini qwen || :");

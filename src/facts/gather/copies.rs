@@ -9,8 +9,9 @@ use super::Look;
 use super::overwritten::{Collector, OldContent, Replaces, Written};
 use crate::call::Arg;
 use crate::facts::files::{self, File};
+use crate::facts::hook_settings::HookSettings;
 use crate::facts::input;
-use crate::facts::own::{self, Own};
+use crate::facts::own::Own;
 use crate::facts::placements::Placed;
 use crate::failure::{Failure, Result};
 use crate::sys::paths;
@@ -44,9 +45,8 @@ pub fn copied(look: &Look, copying: &Copying) -> Result<Written> {
 /// Those of `moved` that take a part of askfirst or a hook's settings along.
 fn parts_of_askfirst(look: &Look, moved: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     let own = Own::with_shims(look.caller);
-    let is_ours = |path: &PathBuf| {
-        own.goes_with(path) || own::is_hook_settings(look.caller, path) || own::has_hook_settings(look.caller, path)
-    };
+    let settings = HookSettings::new(look.caller);
+    let is_ours = |path: &PathBuf| own.goes_with(path) || settings.calls_hook(path) || settings.are_in(path);
     moved.map(|path| paths::entry(&path)).filter(is_ours).collect()
 }
 

@@ -10,7 +10,8 @@ use super::removal::{self, Unsaved};
 use crate::facts::Effort;
 use crate::facts::files::{self, File};
 use crate::facts::gates::Gates;
-use crate::facts::own::{self, Own};
+use crate::facts::hook_settings::HookSettings;
+use crate::facts::own::Own;
 use crate::facts::placements::{Fate, Placed};
 use crate::facts::survey::{Survey, Surveyor, Target};
 use crate::failure::Result;
@@ -158,11 +159,12 @@ impl<'l, 's, 'c> Collector<'l, 's, 'c> {
         let caller = self.look.caller;
         let may_be_shim = |path: &PathBuf| builtin::CORE.iter().any(|name| path.ends_with(name));
         let own = if self.reached.iter().any(may_be_shim) { Own::with_shims(caller) } else { Own::find(caller) };
+        let settings = HookSettings::new(caller);
         for given in &self.reached {
             let path = paths::physical(given);
             if is_device(&path) {
                 self.written.devices.push(given.clone());
-            } else if own.contains(&path) || own.contains(&paths::entry(given)) || own::decides_hook(caller, given) {
+            } else if own.contains(&path) || own.contains(&paths::entry(given)) || settings.decides_hook(given) {
                 self.written.parts_of_askfirst.push(path);
             }
         }

@@ -11,7 +11,8 @@ use crate::facts::files::{self, File};
 use crate::facts::gates::{self, Gates};
 use crate::facts::git::refs::Commit;
 use crate::facts::git::{self, Repo};
-use crate::facts::own::{self, Own};
+use crate::facts::hook_settings::HookSettings;
+use crate::facts::own::Own;
 use crate::facts::places::{self, Places};
 use crate::facts::survey::{Survey, Surveyor, Target};
 use crate::failure::Result;
@@ -210,8 +211,8 @@ fn contents(look: &Look, all_targets: Vec<Target>) -> Result<Contents> {
     count_earlier_saves(look, &targets, &mut survey)?;
 
     let going = || survey.unsaved.iter().chain(&survey.saved);
-    let hook_settings =
-        going().take(MOST_SEARCHED_FOR_SETTINGS).find(|file| own::is_hook_settings(look.caller, &file.path));
+    let settings = HookSettings::new(look.caller);
+    let hook_settings = going().take(MOST_SEARCHED_FOR_SETTINGS).find(|file| settings.calls_hook(&file.path));
     let hook_settings = hook_settings.map(|file| file.path.clone());
     let gates = gates_over(look, going().next(), effort)?;
     let output =

@@ -8,7 +8,8 @@ use crate::call::Arg;
 use crate::facts::files::{self, File};
 use crate::facts::git::Repo;
 use crate::facts::git::status::Listing;
-use crate::facts::own::{self, Own};
+use crate::facts::hook_settings::HookSettings;
+use crate::facts::own::Own;
 use crate::facts::placements::Placed;
 use crate::facts::{Effort, input, places};
 use crate::failure::Result;
@@ -142,12 +143,13 @@ pub fn edited(look: &Look, arg: &Arg) -> Option<EditedFile> {
     let given = look.situation.context.path(arg)?;
     let path = paths::physical(&given);
     let own = Own::with_shims(look.caller);
+    let settings = HookSettings::new(look.caller);
     Some(EditedFile {
         text: String::from_utf8_lossy(&input::small_file(&path).unwrap_or_default()).into_owned(),
         project: places::work_tree(&path).or(look.places.workspace()).map(PathBuf::from),
         is_part_of_askfirst: own.contains(&path) || own.contains(&paths::entry(&given)),
-        is_hook_settings: own::is_hook_settings(look.caller, &given),
-        is_agent_settings: own::agent_with_settings_at(look.caller, &given).is_some(),
+        is_hook_settings: settings.calls_hook(&given),
+        is_agent_settings: settings.agent_at(&given).is_some(),
         path,
     })
 }
