@@ -16,7 +16,7 @@ setup=no
 while [ $# -gt 0 ]; do
     case $1 in
     --prefix)
-        [ $# -gt 1 ] || die "$usage"
+        case ${2--} in -*) die "$usage" ;; esac
         prefix=$2
         shift
         ;;
@@ -30,12 +30,13 @@ while [ $# -gt 0 ]; do
     esac
     shift
 done
-[ -n "$prefix" ] || die "HOME is not set, so give --prefix DIR"
+[ -n "$prefix" ] || die "there is no folder to install in; give --prefix DIR"
 case $prefix in
 /*) ;;
 \~/*) prefix=$HOME/${prefix#??} ;;
 *) prefix=$PWD/$prefix ;;
 esac
+prefix=${prefix%/}
 mkdir -p "$prefix/bin" || die "cannot write to $prefix; choose another with --prefix DIR"
 
 here=$(CDPATH='' cd "$(dirname "$0")" && pwd)
@@ -43,6 +44,7 @@ if [ -e "$here/Cargo.toml" ]; then
     binary=$("$here/link/build.sh")
 else
     binary=$here/askfirst
+    [ -f "$binary" ] || die "run this in an unpacked archive, or in a checkout"
 fi
 
 # Takes stdin, then takes the name in one step, so that a program that is running keeps its old file.
@@ -82,8 +84,7 @@ if [ $setup = yes ]; then
 else
     echo "Next, add the hook to your agents: askfirst setup"
 fi
-case :$PATH: in
-*:"$prefix/bin":*) ;;
-*) printf 'First put askfirst on your PATH: export PATH="%s:%s"\n' "$prefix/bin" "\$PATH" ;;
-esac
+if [ "$(command -v askfirst)" != "$askfirst" ]; then
+    printf 'Your PATH does not find this askfirst yet. Add to your profile: export PATH="%s:%s"\n' "$prefix/bin" "\$PATH"
+fi
 exit $status
