@@ -57,6 +57,7 @@ impl Report {
     fn gather(caller: &Caller) -> Result<Self, Box<dyn Error>> {
         let mut notes = Notes::default();
         let tools = tools::check(caller)?;
+        notes.problems.extend(cause_of_unguarded(&tools));
         let hooks = check_hooks(caller, &mut notes)?;
         let seal = seal::check(caller)?;
         if seal.state == seal::State::None && super::run::is_sealed_by_default(caller) {
@@ -68,8 +69,7 @@ impl Report {
         if let Some(failure) = notify::last_failure(caller) {
             notes.problems.push(format!("notify failed {} ago: {}", failure.time.age(), redact(&failure.cause)));
         }
-        let ok = tools.iter().all(|trial| trial.state != State::NotGuarded)
-            && hooks.iter().all(|hook| hook.answers || hook.skipped.is_some())
+        let ok = hooks.iter().all(|hook| hook.answers || hook.skipped.is_some())
             && seal.state != seal::State::Broken
             && notes.problems.is_empty();
         Ok(Self { ok, tools, hooks, seal, notes })
@@ -108,16 +108,20 @@ impl Report {
         for row in self.tools.chunk_by(|first, second| first.tool == second.tool) {
             println!("{:width$} {}", row[0].tool, Vec::from_iter(row.iter().map(cell)).join("  ").trim_end());
         }
-        let fails_in = |shell| self.tools.iter().any(|trial| trial.shell == shell && trial.state == State::NotGuarded);
-        if fails_in(Shell::Plain) {
-            println!(
-                "The shims are not first on PATH here. To test what an agent gets: askfirst run -- askfirst doctor"
-            );
-        } else if fails_in(Shell::Login) {
-            println!("A login shell drops the shims. Start the agent with `askfirst run`, or use `askfirst env`.");
-        } else if fails_in(Shell::ZshLogin) {
-            println!("zsh's profile puts other directories first. End ~/.zprofile with: {ZPROFILE_LINE}");
-        }
+    }
+}
+
+/// Says why a tool is not guarded, if one is not, and what cures that.
+fn cause_of_unguarded(tools: &[tools::Trial]) -> Option<String> {
+    let fails_in = |shell| tools.iter().any(|trial| trial.shell == shell && trial.state == State::NotGuarded);
+    if fails_in(Shell::Plain) {
+        Some("the shims are not first on PATH here. To test what an agent gets: askfirst run -- askfirst doctor".into())
+    } else if fails_in(Shell::Login) {
+        Some("a login shell drops the shims. Start the agent with `askfirst run`, or use `askfirst env`.".into())
+    } else if fails_in(Shell::ZshLogin) {
+        Some(format!("zsh's profile puts other directories first. End ~/.zprofile with: {ZPROFILE_LINE}"))
+    } else {
+        None
     }
 }
 
