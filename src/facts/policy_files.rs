@@ -103,7 +103,10 @@ fn read(caller: &Caller, layer: Layer, path: &Path) -> Result<Option<Source>> {
         Err(failure) => return Err(failure),
     };
     let others_can_write = metadata.mode() & 0o002 != 0 || ![0, process::user_id()].contains(&metadata.uid());
-    if !metadata.is_file() || (others_can_write && layer != Layer::Project) {
+    if !metadata.is_file() {
+        return Err(Failure::config(path, None, "a policy must be a file"));
+    }
+    if others_can_write && layer != Layer::Project {
         return Err(Failure::config(path, None, "a policy must be a file that only root or you can write"));
     }
     let bytes = std::fs::read(path).map_err(|error| Failure::unreadable(path, &error))?;
