@@ -21,6 +21,7 @@ jobs:
           echo "$SHA256  $RUNNER_TEMP/askfirst.deb" | sha256sum --check
           sudo dpkg --install "$RUNNER_TEMP/askfirst.deb"
       - name: The agents' settings still gate what they must
-        run: askfirst audit
+        # Name your team's agents, so that a pull request cannot pass by deleting the settings of one.
+        run: askfirst audit --agent claude --agent codex
       - name: The change stays within gate.yaml
         run: askfirst changes --action merge --range HEAD~..HEAD

@@ -12,7 +12,7 @@ use crate::agents::Agent;
 use crate::journal::Outcome;
 use crate::text::units::{Span, Time};
 
-/// Stops an AI agent's git, rm, kubectl and curl from destroying what cannot be brought back.
+/// Stops an AI agent from destroying what cannot be brought back, and rewinds what it did.
 ///
 /// Ordinary commands pass through untouched. One that cannot be undone prompts a person on the terminal, or is
 /// refused with status 126 when nobody is there. Start with `askfirst setup`, and then `askfirst run -- YOUR_AGENT`.
@@ -179,7 +179,7 @@ pub enum Dialect {
 
 #[derive(Args, Clone, Copy)]
 pub struct Whose {
-    /// Use this project's settings instead of yours. That hook suits a whole team, and blocks where askfirst is missing
+    /// Use this project's settings instead of yours. A hook there is the whole team's
     #[arg(long)]
     pub project: bool,
 }
@@ -403,9 +403,9 @@ pub enum HookAction {
 pub struct Audit {
     #[command(flatten)]
     pub format: Format,
-    /// The agent; by default each one that has settings here
-    #[arg(long)]
-    pub agent: Option<Agent>,
+    /// An agent, which may be given several times; by default each one that has settings here
+    #[arg(long = "agent", value_name = "AGENT")]
+    pub agents: Vec<Agent>,
     /// The commands that must be gated, one to a line; by default the rules' own examples
     #[arg(long, value_name = "FILE")]
     pub commands: Option<PathBuf>,

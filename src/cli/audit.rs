@@ -34,10 +34,7 @@ pub fn audit(caller: &Caller, options: &Audit) -> Outcome {
     if commands.is_empty() {
         return Err("there are no commands to check".into());
     }
-    let agents = match options.agent {
-        Some(agent) => vec![agent],
-        None => default_agents(caller),
-    };
+    let agents = if options.agents.is_empty() { default_agents(caller) } else { options.agents.clone() };
     let mut rows: Vec<Row> = Vec::new();
     for agent in &agents {
         rows.extend(audit::audit(caller, *agent, &commands, source)?);
@@ -54,6 +51,9 @@ pub fn audit(caller: &Caller, options: &Audit) -> Outcome {
             println!("           {}: {}", row.agent, redact(&row.by));
         }
         println!("{} of {} stand.", rows.len() - open.len(), count(rows.len(), "gate"));
+        if !open.is_empty() {
+            eprintln!("To see what would gate the rest, add --suggest.");
+        }
     }
     Ok(if open.is_empty() { 0 } else { OPEN })
 }
