@@ -62,8 +62,9 @@ pub enum Source {
 
 /// Returns a row for each of `commands`.
 pub fn audit(caller: &Caller, agent: Agent, commands: &[String], source: Source) -> Result<Vec<Row>> {
-    let settings = Settings::read(caller, agent)?;
+    let mut settings = Settings::read(caller, agent)?;
     let hook = check_hook(caller, agent, &settings)?;
+    settings.0.retain(|file| file.dropped.is_none());
     let mut rows = Vec::new();
     for command in commands {
         let own = if agent == CLAUDE { Some(settings.decide(command)) } else { None };

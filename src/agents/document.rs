@@ -8,10 +8,11 @@ use jsonc_parser::cst::{CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use crate::failure::{Failure, Result};
+use crate::policy::agents::Extra;
 use crate::state;
 use crate::sys::paths;
 
-/// Gemini CLI allows comments, and no agent allows the rest of JSON5.
+/// Some agents allow comments, and no agent allows the rest of JSON5.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: false,
@@ -49,6 +50,18 @@ impl Document {
     /// Returns the settings as plain JSON.
     pub fn value(&self) -> Value {
         self.settings.to_serde_value().unwrap_or_default()
+    }
+
+    /// Lists what it has beyond plain JSON.
+    pub fn extras(&self) -> Vec<Extra> {
+        let mut extras = Vec::new();
+        if self.root.children().iter().any(has_comment) {
+            extras.push(Extra::Comments);
+        }
+        if self.has_byte_order_mark {
+            extras.push(Extra::ByteOrderMark);
+        }
+        extras
     }
 
     /// Returns the file's text as it is now.

@@ -71,8 +71,27 @@ pub fn check(caller: &Caller, agent: Agent, settings: &Settings) -> Result<Vec<H
     Ok(all)
 }
 
+/// Says why no hook of ours guards `agent`, although its settings have one. It calls nothing.
+pub fn obstacle(caller: &Caller, agent: Agent) -> Option<String> {
+    let settings = Settings(settings::read_all(caller, agent).flatten().collect());
+    let mut obstacle = None;
+    for file in &settings.0 {
+        for hook in &file.wired {
+            obstacle = match skipping_setting(&settings, file, hook) {
+                Some(cause) => Some(cause),
+                None if hook.command.askfirst(caller).is_some() => return None,
+                None => Some(format!("the askfirst that {} starts is not there", escape_path(&file.path))),
+            };
+        }
+    }
+    obstacle
+}
+
 /// Describes the setting that keeps the agent from calling `hook`, which is in `file`.
 fn skipping_setting(settings: &Settings, file: &SettingsFile, hook: &Wired) -> Option<String> {
+    if file.dropped.is_some() {
+        return file.dropped.clone();
+    }
     for (pointer, off) in HOOK_SWITCHES {
         if let Some(switch) = settings.get(pointer)
             && switch.value == off

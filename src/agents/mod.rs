@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `protocol` | Reads what an agent sends to its hook, and writes the answer |
 //! | `twin` | Gives one answer where an agent calls two of our hooks |
-//! | `files` | Finds an agent's settings |
+//! | `files`, `moved` | Find an agent's settings, also where a variable once had them |
 //! | `command` | The command by which those start the hook |
 //! | `settings`, `document`, `plugin` | Find the hook in them, add it, and take it out |
 //! | `health` | Calls each installed hook, and finds what would skip it |
@@ -15,6 +15,7 @@ pub mod command;
 mod document;
 pub mod files;
 pub mod health;
+pub mod moved;
 pub mod permissions;
 mod plugin;
 pub mod protocol;

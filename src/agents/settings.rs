@@ -17,8 +17,9 @@ use super::files::{self, Scope};
 use super::{Agent, plugin};
 use crate::caller::Caller;
 use crate::failure::{Failure, Result};
-use crate::policy::agents::{CLAUDE, Event, Unit, Wiring};
+use crate::policy::agents::{CLAUDE, Event, Extra, Unit, Wiring};
 use crate::sys::paths;
+use crate::text::escape_path;
 
 /// Agents run the command when its hook takes too long, so this is longer than any probe may take.
 pub const TIMEOUT_SECONDS: u64 = 600;
@@ -31,6 +32,8 @@ pub struct SettingsFile {
     pub json: Value,
     /// The hooks by which it has askfirst judge the agent's shell tool.
     pub wired: Vec<Wired>,
+    /// This says why the agent drops the whole file, if it does.
+    pub dropped: Option<String>,
 }
 
 /// One hook of ours.
@@ -46,10 +49,18 @@ impl SettingsFile {
         if agent.wiring == Wiring::Plugin {
             let command = plugin::command(agent, &read_text(&path)?);
             let wired = Vec::from_iter(command.map(|command| Wired { command, position: (0, 0) }));
-            return Ok(Self { scope, path, json: Value::Null, wired });
+            return Ok(Self { scope, path, json: Value::Null, wired, dropped: None });
         }
-        let json = Document::read(&path)?.value();
-        Ok(Self { scope, path, wired: wired(agent, &json, agent.events[0].name, agent.shell_tool), json })
+        let document = Document::read(&path)?;
+        let dropped = document.extras().into_iter().find(|extra| !agent.reads.contains(extra)).map(|extra| {
+            let what = match extra {
+                Extra::Comments => "a comment",
+                Extra::ByteOrderMark => "a byte order mark",
+            };
+            format!("{} cannot read {} while it has {what}", agent.title, escape_path(&path))
+        });
+        let json = document.value();
+        Ok(Self { scope, path, wired: shell_hooks(agent, &json), json, dropped })
     }
 
     /// Whether it lacks something that `hook install` writes today, such as an event.
@@ -76,7 +87,11 @@ pub fn read_all(caller: &Caller, agent: Agent) -> impl Iterator<Item = Result<Se
 /// Returns whose settings for `agent` have a hook of ours whose askfirst is there.
 pub fn hooked_scopes(caller: &Caller, agent: Agent) -> Vec<Scope> {
     let is_hooked = |file: &SettingsFile| file.wired.iter().any(|hook| hook.command.askfirst(caller).is_some());
-    read_all(caller, agent).flatten().filter(is_hooked).map(|file| file.scope).collect()
+    read_all(caller, agent)
+        .flatten()
+        .filter(|file| file.dropped.is_none() && is_hooked(file))
+        .map(|file| file.scope)
+        .collect()
 }
 
 /// Whether `agent` calls more than one hook of ours before a command. Most have one file, which is then not read.
@@ -132,6 +147,11 @@ fn wired(agent: Agent, settings: &Value, event: &str, tool: &str) -> Vec<Wired> 
         }
     }
     found
+}
+
+/// Returns the hooks of ours that `settings` have `agent` wait for before a shell command.
+fn shell_hooks(agent: Agent, settings: &Value) -> Vec<Wired> {
+    wired(agent, settings, agent.events[0].name, agent.shell_tool)
 }
 
 /// Whether `settings` name our hook for the event before a command, though perhaps not so that it is called.
@@ -243,9 +263,7 @@ impl Change {
     /// Returns what makes `path` run `command` as its hook, or no askfirst at all. `None` if it is so already.
     pub fn to(agent: Agent, path: &Path, command: Option<&HookCommand>) -> Result<Option<Self>> {
         if agent.wiring == Wiring::Plugin {
-            let text = command.map(plugin::text);
-            let is_so = read_text(path)? == text.as_deref().unwrap_or_default();
-            return Ok(if is_so { None } else { Some(Self { path: path.into(), text }) });
+            return Self::to_plugin(agent, path, command);
         }
         let document = Document::read(path)?;
         let before = document.value();
@@ -255,12 +273,27 @@ impl Change {
         {
             return Err(Failure::config(path, None, "`hooks` does not have the shape that this agent documents"));
         }
+        // We change the first of two keys of one name, and the agent reads the last.
+        if mentions_hook(agent, &document.value()) != command.is_some() {
+            return Err(Failure::config(path, None, "it has the key `hooks`, or an event in that, twice"));
+        }
         if document.value() == before {
             return Ok(None);
         }
         let change = Self { path: path.into(), text: Some(document.text()) };
         let has_our_name = path.file_stem() == Some("askfirst".as_ref());
         Ok(Some(if has_our_name { change.removing_empty_file() } else { change }))
+    }
+
+    fn to_plugin(agent: Agent, path: &Path, command: Option<&HookCommand>) -> Result<Option<Self>> {
+        let (old, text) = (read_text(path)?, command.map(plugin::text));
+        let is_foreign = !old.is_empty() && plugin::command(agent, &old).is_none();
+        match &text {
+            Some(_) if is_foreign => Err(Failure::config(path, None, "askfirst did not write this; move it away")),
+            Some(new) if *new == old => Ok(None),
+            None if is_foreign || old.is_empty() => Ok(None),
+            _ => Ok(Some(Self { path: path.into(), text })),
+        }
     }
 
     /// Has the file removed instead if nothing would be left in it, and it is no link.
@@ -276,6 +309,6 @@ impl Change {
             Some(text) => document::write(&self.path, text),
             None => fs::remove_file(&self.path),
         };
-        outcome.map_err(|error| Failure::config(&self.path, None, error))
+        outcome.map_err(|error| Failure::config(&self.path, None, format!("cannot change it: {}", error.kind())))
     }
 }

@@ -7,7 +7,7 @@ use super::args::{Hook, HookAction, Whose};
 use super::{Outcome, person};
 use crate::agents::command::{HookCommand, Program};
 use crate::agents::settings::Change;
-use crate::agents::{AGENTS, Agent, files};
+use crate::agents::{AGENTS, Agent, files, health, moved};
 use crate::caller::Caller;
 use crate::hook::{BLOCK, answer};
 use crate::policy::agents::Consent;
@@ -49,8 +49,14 @@ fn install(caller: &Caller, agent: Agent, whose: Whose) -> Outcome {
         }
         None => println!("The hook was already in {}.", escape_path(&path)),
     }
+    if !whose.project {
+        // The hook works without the note.
+        let _ = moved::note(caller, agent, &path);
+    }
     if command.askfirst(caller).is_none() {
         println!("It blocks every call until askfirst is on PATH, or in ~/.local/bin.");
+    } else if let Some(cause) = health::obstacle(caller, agent) {
+        eprintln!("askfirst: the hook does not work yet: {}", redact(cause));
     }
     if agent.consent == Consent::EachHook {
         println!("{0} skips a hook until you trust it: start {0} and open /hooks.", agent.title);

@@ -3,17 +3,18 @@
 use super::args::{Format, Setup};
 use super::person::{self, Reply};
 use super::{Outcome, doctor, hook, run, shims};
+use crate::agents::command::Program;
 use crate::agents::settings::Change;
-use crate::agents::{AGENTS, Agent, files};
+use crate::agents::{AGENTS, Agent, files, health, moved};
 use crate::caller::Caller;
-use crate::sys::process;
-use crate::text::{count, escape, escape_path, redact};
+use crate::sys::{lookup, paths, process};
+use crate::text::{count, escape, escape_path, quote, redact};
 
 /// What `setup` is about to do.
 #[derive(Default)]
 struct Plan {
-    changes: Vec<Change>,
-    /// An agent's settings cannot be read, so it gets no hook.
+    changes: Vec<(Agent, Change)>,
+    /// An agent is left without a hook that works.
     has_failure: bool,
 }
 
@@ -26,30 +27,44 @@ pub fn setup(caller: &Caller, options: &Setup) -> Outcome {
     });
     if agents.is_empty() {
         let names = Vec::from_iter(AGENTS.iter().map(|agent| agent.name)).join(", ");
-        println!("No agent with a hook was found ({names}). Run this again once you have one.");
+        println!("No supported agent was found ({names}). Run this again once you have one.");
     }
     let mut plan = Plan::default();
     for &agent in &agents {
         plan.add(caller, agent, options)?;
     }
     if options.dry_run {
+        println!("Nothing was changed.");
         return Ok(u8::from(plan.has_failure));
     }
     if !plan.changes.is_empty() {
         confirm(caller, options, plan.changes.len())?;
-        plan.changes.iter().try_for_each(Change::apply)?;
-        println!("Changed {}. To take that back: askfirst hook uninstall", count(plan.changes.len(), "file"));
+        plan.apply(caller, options);
     }
 
     println!("\nThis is what an agent gets under `askfirst run`:");
     process::set_variables(&run::variables_for_shims(caller, &shims::ready(caller)?)?);
     let status = doctor::doctor(&Caller::current(), Format { json: false })?;
+    let askfirst = own_name(caller)?;
     let seal = if cfg!(target_os = "linux") { " --seal" } else { "" };
-    println!(
-        "\nStart your agent with: askfirst run{seal} -- {}",
-        agents.first().map_or("AGENT", |agent| agent.program)
-    );
+    let first = agents.first().map_or("AGENT", |agent| agent.program);
+    println!("\nStart your agent with: {askfirst} run{seal} -- {first}");
+    for &agent in &agents {
+        if let Some(cause) = health::obstacle(caller, agent) {
+            plan.fail(agent, cause);
+        }
+    }
     Ok(status.max(u8::from(plan.has_failure)))
+}
+
+/// Returns the word by which a shell starts this program: its name if PATH finds it, and otherwise its path.
+fn own_name(caller: &Caller) -> Result<String, Box<dyn std::error::Error>> {
+    let program = process::own_program()?;
+    let mut on_path = lookup::search_path(&caller.env).into_iter().map(|dir| dir.join("askfirst"));
+    match on_path.find(|path| lookup::is_program(path)) {
+        Some(first) if paths::physical(&first) == program => Ok("askfirst".into()),
+        _ => Ok(quote(program.as_os_str().as_encoded_bytes())),
+    }
 }
 
 impl Plan {
@@ -63,16 +78,40 @@ impl Plan {
             Ok(Some(change)) => {
                 let events = Vec::from_iter(agent.events.iter().map(|event| event.name)).join(", ");
                 println!("{title}: {} {file}", if path.exists() { "change" } else { "create" });
-                println!("  At {events} it runs: {}", escape(&command.line()));
-                self.changes.push(change);
+                let runs = match command.program {
+                    Program::At(_) => escape(&command.line()).to_string(),
+                    Program::Shared => format!("askfirst hook {agent}, and blocks where askfirst is missing"),
+                };
+                println!("  At {events} it runs: {runs}");
+                self.changes.push((agent, change));
             }
-            // One agent's broken settings do not keep the hook from the others.
-            Err(failure) => {
-                eprintln!("askfirst: {title} gets no hook: {}", redact(failure));
-                self.has_failure = true;
-            }
+            Err(failure) => self.fail(agent, failure),
         }
         Ok(())
+    }
+
+    /// Makes the changes, and says how to take them back.
+    fn apply(&mut self, caller: &Caller, options: &Setup) {
+        let mut changed = 0;
+        for (agent, change) in std::mem::take(&mut self.changes) {
+            if let Err(failure) = change.apply() {
+                self.fail(agent, failure);
+                continue;
+            }
+            changed += 1;
+            if !options.whose.project {
+                // The hook works without the note.
+                let _ = moved::note(caller, agent, &change.path);
+            }
+        }
+        let project = if options.whose.project { " --project" } else { "" };
+        println!("Changed {}. To take a hook out: askfirst hook uninstall AGENT{project}", count(changed, "file"));
+    }
+
+    /// Reports one agent's trouble, which does not keep the hook from the others.
+    fn fail(&mut self, agent: Agent, cause: impl std::fmt::Display) {
+        eprintln!("askfirst: {} has no hook that works: {}", agent.title, redact(cause));
+        self.has_failure = true;
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::args::Format;
 use super::output::print_json;
 use super::{Outcome, run, shims};
-use crate::agents::{AGENTS, Agent, settings};
+use crate::agents::{AGENTS, Agent, health, settings};
 use crate::approval::grant::{self, Grant};
 use crate::approval::hold::{self, Hold};
 use crate::approval::{notify, request};
@@ -25,7 +25,7 @@ const MOST_LISTED: usize = 5;
 #[derive(Serialize)]
 struct Status {
     shims: Shims,
-    /// The agents whose settings call a copy of askfirst that exists.
+    /// The agents whose settings call a copy of askfirst that exists, and do not switch that off.
     hooks: Vec<Agent>,
     seal: Seal,
     holds: Vec<Hold>,
@@ -106,11 +106,19 @@ impl Status {
             notify::last_failure(caller)
                 .map(|failed| format!("notify failed {} ago: {}", failed.time.age(), failed.cause)),
         );
+        let mut hooks = Vec::new();
+        for &agent in AGENTS {
+            if let Some(cause) = health::obstacle(caller, agent) {
+                problems.push(format!("the hook for {agent} does not work: {}", redact(cause)));
+            } else if !settings::hooked_scopes(caller, agent).is_empty() {
+                hooks.push(agent);
+            }
+        }
         let stored =
             [caller.state.files("objects")?, caller.state.files("snapshots")?, caller.state.files("runs")?].concat();
         Ok(Self {
             shims: find_shims(caller),
-            hooks: AGENTS.iter().copied().filter(|agent| !settings::hooked_scopes(caller, *agent).is_empty()).collect(),
+            hooks,
             seal,
             holds: hold::all(caller).into_iter().map(|found| found.hold).collect(),
             requests,

@@ -8,9 +8,10 @@ use super::args::Uninstall;
 use super::person::{self, Reply};
 use super::{Outcome, shims};
 use crate::agents::settings::Change;
-use crate::agents::{AGENTS, files};
+use crate::agents::{AGENTS, Agent, files, moved};
 use crate::caller::Caller;
 use crate::facts::{hook_settings, own};
+use crate::failure;
 use crate::sys::{paths, process};
 use crate::text::{count, escape_path, redact};
 
@@ -32,6 +33,9 @@ pub fn uninstall(caller: &Caller, options: &Uninstall) -> Outcome {
     if !options.all && (options.dir.is_some() || !wants_all_removed(caller)) {
         println!("The hooks and the program stay. To remove those too: askfirst uninstall --all");
         return Ok(0);
+    }
+    if options.dir.is_some() {
+        remove_shims(caller, None)?;
     }
     // A hook without its program would block the agent, so the program stays if a hook does.
     remove_hooks(caller)?;
@@ -74,16 +78,34 @@ fn remove_shims(caller: &Caller, named_dir: Option<&Path>) -> Result<(), Box<dyn
 
 /// Takes the hook out of the user's settings. Those of projects are the teams'.
 fn remove_hooks(caller: &Caller) -> Result<(), Box<dyn Error>> {
-    for &agent in AGENTS {
-        let Some(path) = files::of_user(caller, agent).filter(|path| hook_settings::names_hook(path)) else {
-            continue;
-        };
-        let change = Change::to(agent, &path, None).map_err(|failure| format!("a hook stays: {}", redact(failure)))?;
-        let Some(change) = change else { continue };
+    let mut has_failure = false;
+    for (agent, path) in moved::all_files(caller)? {
+        if let Err(failure) = remove_hook(agent, &path) {
+            eprintln!("askfirst: {}", redact(failure));
+            has_failure = true;
+        }
+    }
+    if has_failure {
+        return Err("a hook stays, and so does the program that it needs. Mend that, and run this again".into());
+    }
+    moved::forget(caller);
+    for path in AGENTS.iter().filter_map(|agent| files::of_project(caller, *agent)) {
+        if hook_settings::names_hook(&path) {
+            println!("The project's hook stays in {}, and blocks its agent without askfirst.", escape_path(&path));
+        }
+    }
+    Ok(())
+}
+
+fn remove_hook(agent: Agent, path: &Path) -> failure::Result<()> {
+    // Settings that never had the hook may be as broken as they like.
+    if hook_settings::names_hook(path)
+        && let Some(change) = Change::to(agent, path, None)?
+    {
         change.removing_empty_file().apply()?;
-        println!("Removed the hook from {}.", escape_path(&path));
+        println!("Removed the hook from {}.", escape_path(path));
         // The agent's folders may have been made for the hook alone.
-        remove_empty_folders(&path, Path::new(agent.user_file).components().count());
+        remove_empty_folders(path, Path::new(agent.user_file).components().count());
     }
     Ok(())
 }

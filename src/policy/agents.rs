@@ -29,6 +29,8 @@ pub struct Agent {
     pub other_project_files: &'static [&'static str],
     /// An administrator's settings, on Linux and on macOS.
     pub managed_files: &'static [&'static str],
+    /// It reads a settings file that has these, and drops one that has another.
+    pub reads: &'static [Extra],
     pub wiring: Wiring,
     pub dialect: Dialect,
     /// The first event is the one that comes before a shell command.
@@ -39,6 +41,13 @@ pub struct Agent {
     /// It runs no hook while one of these variables is set.
     pub skipping_variables: &'static [&'static str],
     pub consent: Consent,
+}
+
+/// Something that people save in a JSON file, though JSON does not allow it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Extra {
+    Comments,
+    ByteOrderMark,
 }
 
 /// How a hook is written into an agent's settings.
@@ -109,6 +118,7 @@ pub const CLAUDE: Agent = Agent {
         "/Library/Application Support/ClaudeCode/managed-settings.d/*.json",
         "/Library/Application Support/ClaudeCode/managed-settings.json",
     ],
+    reads: &[Extra::ByteOrderMark],
     wiring: Wiring::NestedWithOnFailure,
     dialect: Dialect::Claude,
     events: &[
@@ -134,6 +144,7 @@ pub const CURSOR: Agent = Agent {
     other_user_files: &[],
     other_project_files: &[],
     managed_files: &["/etc/cursor/hooks.json", "/Library/Application Support/Cursor/hooks.json"],
+    reads: &[Extra::Comments],
     wiring: Wiring::Cursor,
     dialect: Dialect::Cursor,
     events: &[
@@ -158,6 +169,7 @@ pub const COPILOT: Agent = Agent {
     other_user_files: &["settings.json", "hooks/*.json"],
     other_project_files: &[".github/hooks/*.json"],
     managed_files: &[],
+    reads: &[],
     wiring: Wiring::Copilot,
     dialect: Dialect::Copilot,
     events: &[Event { name: "preToolUse", matcher: "" }, Event { name: "postToolUse", matcher: "" }],
@@ -181,6 +193,7 @@ pub const AGENTS: &[Agent] = &[
         other_user_files: &[],
         other_project_files: &[],
         managed_files: &[],
+        reads: &[],
         wiring: Wiring::Nested(Unit::Seconds),
         dialect: Dialect::Claude,
         events: &[
@@ -203,6 +216,7 @@ pub const AGENTS: &[Agent] = &[
         other_user_files: &[],
         other_project_files: &[],
         managed_files: &["/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json"],
+        reads: &[Extra::Comments],
         wiring: Wiring::Nested(Unit::Milliseconds),
         dialect: Dialect::Gemini,
         events: &[
@@ -227,6 +241,7 @@ pub const AGENTS: &[Agent] = &[
         other_user_files: &[],
         other_project_files: &[],
         managed_files: &[],
+        reads: &[],
         wiring: Wiring::Plugin,
         dialect: Dialect::Claude,
         events: &[
@@ -250,6 +265,7 @@ pub const AGENTS: &[Agent] = &[
         other_project_files: &[],
         managed_files: &["/etc/qwen-code/settings.json", "/Library/Application Support/QwenCode/settings.json"],
         // Later versions count in seconds, but still take a number this large for milliseconds.
+        reads: &[Extra::Comments, Extra::ByteOrderMark],
         wiring: Wiring::Nested(Unit::Milliseconds),
         dialect: Dialect::Claude,
         events: &[

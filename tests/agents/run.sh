@@ -153,6 +153,27 @@ for agent in "${agents[@]}"; do
     unset "${moving_variables[$agent]}"
 done
 
+# Some agents drop settings that have a comment or a byte order mark, and `status` must know which.
+is_known_to_status() {
+    if was_refused; then
+        [[ $("$askfirst" status) != *'cannot read'* ]]
+    else
+        [[ $("$askfirst" status) == *'cannot read'* ]]
+    fi
+}
+declare -A extras=([comment]='1a // mine' [mark]='1s/^/\xef\xbb\xbf/')
+for agent in "${agents[@]}"; do
+    [ "$agent" != opencode ] || continue
+    for extra in "${!extras[@]}"; do
+        begin "$agent-$extra" 'touch ran' '/bin/rm -r data'
+        "${agent}_command"
+        "$askfirst" hook install "$agent" >/dev/null
+        sed -i "${extras[$extra]}" "$("$askfirst" doctor --json | jq -r '.hooks[0].file')"
+        start "${command[@]}"
+        expect "$agent" "status knows what a $extra in its settings does" is_known_to_status
+    done
+done
+
 # A team's hook blocks for somebody who lacks askfirst. Beside that person's own hook, one yes is still enough.
 was_blocked() {
     [ -e data/rows.csv ] && grep -q 'needs askfirst, which is not installed' "$HOME/requests"

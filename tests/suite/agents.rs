@@ -188,6 +188,54 @@ fn doctor_calls_each_hook_and_warns_of_what_would_skip_it() {
 }
 
 #[test]
+fn a_hook_in_a_file_that_its_agent_cannot_read_is_said_not_to_work() {
+    let (comment, mark) = (("// mine\n{}", "a comment"), ("\u{feff}{}", "a byte order mark"));
+    for (agent, file, (text, cause), works) in [
+        ("claude", "settings.json", comment, false),
+        ("claude", "settings.json", mark, true),
+        ("claude", "settings.json", (r#"{"disableAllHooks": true}"#, "disableAllHooks"), false),
+        ("codex", "hooks.json", comment, false),
+        ("codex", "hooks.json", mark, false),
+        ("copilot", "hooks/askfirst.json", comment, false),
+        ("gemini", "settings.json", comment, true),
+        ("gemini", "settings.json", mark, false),
+        ("qwen", "settings.json", comment, true),
+    ] {
+        let world = World::empty();
+        world.write(format!("../.{agent}/{file}"), text);
+        let installed = world.shell(&format!("askfirst hook install {agent}"));
+        assert_eq!((installed.code(), installed.err().contains(cause)), (0, !works), "{agent}: {text}");
+        for command in ["setup", "audit"] {
+            assert_eq!(world.shell(&format!("askfirst {command}")).code() == 0, works, "{agent}: {text}");
+        }
+        assert_eq!(world.runs("askfirst status").contains(cause), !works, "{agent}: {text}");
+    }
+}
+
+#[test]
+fn what_cannot_take_a_hook_is_named_and_left_as_it_is() {
+    for (agent, file, text, cause) in [
+        ("claude", "../.claude/settings.json", r#"{"hooks": {}, "hooks": {}}"#, "twice"),
+        ("opencode", "../.config/opencode/plugins/askfirst.js", "export {}", "did not write this"),
+    ] {
+        let world = World::empty();
+        world.write(file, text);
+        let output = world.shell(&format!("askfirst setup {agent} qwen"));
+        assert!(output.code() == 1 && output.err().contains(cause), "{}", output.err());
+        world.runs("askfirst hook uninstall");
+        assert_eq!(world.read(file), text);
+    }
+}
+
+#[test]
+fn an_audit_of_named_agents_misses_none_whose_settings_are_gone() {
+    let world = World::empty();
+    world.runs("askfirst setup --project claude codex && askfirst audit --agent claude --agent codex");
+    world.prepare("rm -r .claude");
+    assert_eq!(world.shell("askfirst audit --agent claude --agent codex").code(), 2);
+}
+
+#[test]
 fn uninstalling_all_leaves_only_the_users_data() {
     let world = World::empty();
     world.write("../.claude/settings.json", "{\n  \"theme\": \"dark\"\n}\n");
@@ -195,6 +243,7 @@ fn uninstalling_all_leaves_only_the_users_data() {
     let archive = "mkdir ~/archive; cp $0 ~/archive/askfirst; cp $1/install.sh ~/archive";
     world.prepare(&format!("sh -c '{archive}' {} {}", *BINARY, env!("CARGO_MANIFEST_DIR")));
     world.prepare(&format!("~/archive/install.sh; rm -r ~/archive; ~/.local/bin/askfirst setup {}", AGENTS.join(" ")));
+    world.prepare("CODEX_HOME=~/work ~/.local/bin/askfirst setup; COPILOT_HOME=~/other ~/.local/bin/askfirst hook install copilot");
     world.prepare("echo idea >notes; ~/.local/bin/askfirst run -- rm notes");
 
     world.prepare("~/.local/bin/askfirst uninstall");

@@ -3,7 +3,7 @@
 //! Each folder of tests/formats is a state directory as that format version wrote it. Never edit one; add the next.
 //! `@ROOT@` stands for the world, `@NOW@` for the present, and `@SOON@` for a little later.
 
-use crate::world::{POST, World};
+use crate::world::{BINARY, POST, World};
 
 /// Lays out the sample of `version` as the world's state.
 fn lay_out(world: &World, version: &str) {
@@ -57,6 +57,17 @@ fn answers_that_were_stored_beside_version_2_open_whole() {
     assert!(!world.has("data"));
     world.runs("askfirst undo; git clean -fd");
     assert_eq!(world.json_lines("grant --list")[0]["used"], 1);
+}
+
+#[test]
+fn a_moved_hook_and_an_including_policy_open_whole() {
+    let world = World::empty();
+    world.write("../team.toml", "preset = 'strict'");
+    world.runs("XDG_STATE_HOME=~/other CODEX_HOME=~/work askfirst hook install codex");
+    lay_out(&world, "2-hooks");
+    assert_eq!(world.check("rm -r absent")["verdict"], "ask");
+    world.prepare(&format!("cp {} ~/askfirst; ~/askfirst uninstall --all", *BINARY));
+    assert!(!world.has("../work/hooks.json"));
 }
 
 #[test]

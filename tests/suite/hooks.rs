@@ -163,15 +163,15 @@ fn install_and_uninstall_change_no_byte_that_is_not_theirs() {
     let world = World::empty();
     let theirs =
         "\u{feff}{\r\n\t/* mine */\r\n\t\"dir\": \"My\u{a0}Docs\", // why\r\n\t\"n\": 12345678901234567890123\r\n}\r\n";
-    world.write("../.gemini/settings.json", theirs);
-    world.runs("askfirst hook install gemini && askfirst audit --agent gemini");
-    let installed = world.read("../.gemini/settings.json");
-    assert!(installed.contains("BeforeTool") && !installed.replace("\r\n", "").contains('\n'), "{installed}");
+    world.write("../.qwen/settings.json", theirs);
+    world.runs("askfirst hook install qwen && askfirst audit --agent qwen");
+    let installed = world.read("../.qwen/settings.json");
+    assert!(installed.contains("PreToolUse") && !installed.replace("\r\n", "").contains('\n'), "{installed}");
 
     // Claude Code's settings come first, and being broken they do not stop the rest.
     world.write("../.claude/settings.json", "{ broken");
     assert_eq!(world.shell("askfirst hook uninstall").code(), 1);
-    assert_eq!(world.read("../.gemini/settings.json"), theirs);
+    assert_eq!(world.read("../.qwen/settings.json"), theirs);
 }
 
 #[test]
