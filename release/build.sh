@@ -41,7 +41,8 @@ build() {
         cargo rustc "${options[@]}" --config "target.$triple.linker='aarch64-linux-gnu-gcc'" -- \
             -C target-feature=+crt-static -C relocation-model=static >&2 || return
         ;;
-    aarch64-macos) cargo-zigbuild zigbuild "${options[@]}" >&2 || return ;;
+    # 11 is the first macOS for Apple silicon. zig would ask for a recent one.
+    aarch64-macos) MACOSX_DEPLOYMENT_TARGET=11.0 cargo-zigbuild zigbuild "${options[@]}" >&2 || return ;;
     esac
     echo "$target/$triple/release/askfirst"
 }
