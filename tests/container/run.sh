@@ -7,7 +7,7 @@ package=$(realpath "$1") claude=$(realpath "$2")
 cd "$(dirname "$0")/../.."
 scratch=$(mktemp -d)
 podman=(podman --root "$scratch/storage" --runroot "$scratch/run" --runtime runc)
-trap '"${podman[@]}" rmi --all --force >/dev/null; umount "$scratch/storage/overlay" 2>/dev/null; rm -rf "$scratch"' EXIT
+trap '"${podman[@]}" rmi --all --force >/dev/null; umount "$scratch/storage/overlay" 2>/dev/null || :; rm -rf "$scratch"' EXIT
 # podman's own limits are higher than some hosts may give.
 limits=(--ulimit "nofile=$(ulimit -Hn)" --ulimit nproc=4096)
 build=("${podman[@]}" build --quiet --network host "${limits[@]}")

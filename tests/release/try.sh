@@ -52,7 +52,7 @@ echo idea >notes
 check 'setup' askfirst setup claude
 check 'git passes through' askfirst run -- git status
 check 'rm of a few files is undone' comes_back askfirst run -- rm notes
-check 'a run is rewound' comes_back askfirst run -- sh -c 'echo lost >notes; /bin/rm -r data'
+check 'a run is rewound' comes_back askfirst run -- sh -c 'echo lost >notes; /bin/rm data/rows.csv'
 check 'a script may remove what it has made' askfirst run -- sh -c 'mkdir made; echo x >made/file; rm -r made'
 if [ "${2-}" = --seal ]; then
     echo kept >~/outside
