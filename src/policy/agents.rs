@@ -264,8 +264,8 @@ pub const AGENTS: &[Agent] = &[
         other_user_files: &[],
         other_project_files: &[],
         managed_files: &["/etc/qwen-code/settings.json", "/Library/Application Support/QwenCode/settings.json"],
-        // Later versions count in seconds, but still take a number this large for milliseconds.
         reads: &[Extra::Comments, Extra::ByteOrderMark],
+        // Later versions count in seconds, but still take a number this large for milliseconds.
         wiring: Wiring::Nested(Unit::Milliseconds),
         dialect: Dialect::Claude,
         events: &[
