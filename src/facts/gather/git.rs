@@ -67,6 +67,7 @@ fn follow(trail: &mut Trail, repo: &Repo, change: &Change) -> Result<()> {
         Change::Together(changes) => follow_each(trail, repo, changes),
         Change::Either { name, commit, path } => either(trail, repo, name, commit, path),
         Change::IfAt { name, expected, changes } => if_at(trail, repo, name, expected, changes),
+        Change::IfBranch { name, changes } => if_branch(trail, repo, name, changes),
 
         Change::Discard(discard) => self::discard(trail, repo, discard),
         Change::Bring(name) => bring(trail, repo, name),
@@ -139,6 +140,13 @@ fn either(trail: &mut Trail, repo: &Repo, name: &Arg, as_commit: &[Change], as_p
 fn if_at(trail: &mut Trail, repo: &Repo, name: &Arg, expected: &Arg, changes: &[Change]) -> Result<()> {
     let are_known = name.known().is_some() && expected.known().is_some();
     if are_known && repo.commit(name)? != repo.commit(expected)? {
+        return Ok(());
+    }
+    follow_each(trail, repo, changes)
+}
+
+fn if_branch(trail: &mut Trail, repo: &Repo, name: &Arg, changes: &[Change]) -> Result<()> {
+    if refs::is_other_than_branch(trail, repo, name)? {
         return Ok(());
     }
     follow_each(trail, repo, changes)

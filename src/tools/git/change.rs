@@ -49,6 +49,11 @@ pub enum Change {
         expected: Arg,
         changes: Vec<Change>,
     },
+    /// Makes the `changes` only if `name` may be a branch. `git switch` refuses to go to any other commit.
+    IfBranch {
+        name: Arg,
+        changes: Vec<Change>,
+    },
     /// Removes untracked files, as `git clean` does. The `options` are those that choose the files.
     Clean {
         options: Vec<Arg>,

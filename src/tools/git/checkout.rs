@@ -55,7 +55,14 @@ fn switch_to(start: Option<&Arg>, args: &Args, via: Via) -> Vec<Change> {
     let empties = via == Via::Switch && args.value("--orphan").is_some();
     // `switch` from where we stand leaves the files alone, even with force.
     if args.has_any("--force --discard-changes") && (start.is_some() || via == Via::Checkout || empties) {
-        changes.push(Change::Discard(discard(args, Overwrites::Both, Some(target.clone()))));
+        let discard = Change::Discard(discard(args, Overwrites::Both, Some(target.clone())));
+        // `--no-track` makes a branch, as `--track` does.
+        let takes_any_commit = created.is_some() || args.has("--detach") || args.switch("--track").is_some();
+        if via == Via::Switch && !takes_any_commit && !args.has_unknown {
+            changes.push(Change::IfBranch { name: target.clone(), changes: vec![discard] });
+        } else {
+            changes.push(discard);
+        }
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(Change::Bring(target.clone()));
     }
