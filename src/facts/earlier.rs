@@ -303,7 +303,8 @@ impl Earlier {
 /// Whether git would take `name` for a branch: one of ours, or one that a remote has.
 fn may_be_branch(name: &Arg, refs: &BTreeMap<String, String>) -> bool {
     let ending = format!("/{}", name.text());
-    let is_on_remote = refs.keys().any(|known| known.starts_with("refs/remotes/") && known.ends_with(&ending));
+    let mut of_remotes = refs.keys().filter_map(|known| known.strip_prefix("refs/remotes/"));
+    let is_on_remote = of_remotes.any(|remote_and_branch| remote_and_branch.ends_with(&ending));
     is_on_remote || refs.contains_key(&format!("refs/heads{ending}")) || name.known().is_none()
 }
 

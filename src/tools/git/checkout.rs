@@ -43,7 +43,9 @@ pub fn switch(command: &Command) -> Outcome {
 /// Returns the changes of going to the commit `start`, or of staying at HEAD, perhaps on a new branch.
 fn switch_to(start: Option<&Arg>, args: &Args, via: Via) -> Vec<Change> {
     let target = if start.is_some_and(|start| start.is("-")) { "@{-1}".into() } else { or_head(start) };
-    let created = args.value("-b").or(args.value("-B")).or(args.value("--orphan"));
+    // `--no-track` makes a branch, as `--track` does.
+    let tracking = args.switch("--track").and(start).and_then(without_remote);
+    let created = args.value("-b").or(args.value("-B")).or(args.value("--orphan")).or(tracking.as_ref());
     let branch = created.or(start);
     let mut changes = Vec::new();
     if let Some(name) = branch
@@ -56,8 +58,7 @@ fn switch_to(start: Option<&Arg>, args: &Args, via: Via) -> Vec<Change> {
     // `switch` from where we stand leaves the files alone, even with force.
     if args.has_any("--force --discard-changes") && (start.is_some() || via == Via::Checkout || empties) {
         let discard = Change::Discard(discard(args, Overwrites::Both, Some(target.clone())));
-        // `--no-track` makes a branch, as `--track` does.
-        let takes_any_commit = created.is_some() || args.has("--detach") || args.switch("--track").is_some();
+        let takes_any_commit = created.is_some() || args.has("--detach");
         if via == Via::Switch && !takes_any_commit && !args.has_unknown {
             changes.push(Change::IfBranch { name: target.clone(), changes: vec![discard] });
         } else {
@@ -79,6 +80,14 @@ fn switch_to(start: Option<&Arg>, args: &Args, via: Via) -> Vec<Change> {
         changes.push(Change::RemoveAllTracked);
     }
     changes
+}
+
+/// The name of the branch that `--track` makes for `start`: `topic` for `origin/topic`.
+fn without_remote(start: &Arg) -> Option<Arg> {
+    let name = start.known()?.to_str()?;
+    let name = name.strip_prefix("refs/").unwrap_or(name);
+    let name = name.strip_prefix("remotes/").unwrap_or(name);
+    name.split_once('/').map(|(_remote, branch)| branch.into())
 }
 
 /// Reads `git checkout`.
