@@ -115,11 +115,9 @@ pub fn checkout(command: &Command) -> Outcome {
 fn checkout_from(source: Option<&Arg>, paths: &[Arg], command: &Command) -> Vec<Change> {
     let args = &command.args;
     let paths = command.paths(paths);
-    if paths.is_empty() && args.has_any("--ours --theirs --overlay") {
-        return Vec::new();
-    }
     if paths.is_empty() && !args.has("--patch") {
-        return switch_to(source, args, Via::Checkout);
+        let needs_paths = args.has_any("--ours --theirs") || args.switch("--overlay").is_some();
+        return if needs_paths { Vec::new() } else { switch_to(source, args, Via::Checkout) };
     }
     if args.has_any("-b -B --detach") {
         return Vec::new();

@@ -9,6 +9,9 @@ use crate::call::flags::Args;
 pub fn stash(command: &Command) -> Outcome {
     let args = &command.args;
     let Some(verb) = args.split().0.first() else { return push(command, &args.operands) };
+    if refuses_verb(args) {
+        return Outcome::NoChange;
+    }
     let rest = &args.operands[1..];
     match verb.bytes() {
         b"list" | b"show" => Outcome::NoChange,
@@ -30,16 +33,16 @@ pub fn stash(command: &Command) -> Outcome {
     }
 }
 
+/// Whether git refuses the call for an option before the verb. Only after `--patch` does it read that word as a path.
+fn refuses_verb(args: &Args) -> bool {
+    // The word `stash` counts as an operand.
+    let has_early_option = args.flags.iter().any(|flag| flag.operands_before == 1);
+    has_early_option && !args.has("--patch") && !args.has_unknown
+}
+
 /// Whether git refuses the options of `drop` or `clear`. The only one allowed is `--quiet`, after `drop`.
 fn refuses_options(verb: &Arg, args: &Args) -> bool {
-    if args.has_unknown {
-        return false;
-    }
-    args.flags.iter().any(|flag| {
-        // `after` counts the word `stash` as an operand.
-        let precedes_verb = flag.operands_before == 1;
-        precedes_verb || verb.is("clear") || flag.name != "--quiet"
-    })
+    !args.has_unknown && args.flags.iter().any(|flag| verb.is("clear") || flag.name != "--quiet")
 }
 
 fn push(command: &Command, paths: &[Arg]) -> Outcome {
