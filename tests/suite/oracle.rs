@@ -152,5 +152,5 @@ fn whatever_loses_content_was_stopped_or_can_be_undone() {
     );
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     // Most false stops are commands that git would reject anyway, which the generator makes often.
-    assert!(losing > harmless / 20 && false_stops <= 2 + harmless * 3 / 100);
+    assert!(losing > harmless / 20 && false_stops <= 2 + harmless / 50);
 }
