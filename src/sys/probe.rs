@@ -15,13 +15,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use super::environment::Environment;
 use super::signals;
 use crate::failure::{Failure, Result};
+use crate::text::units::Size;
 
 /// Long enough that a busy machine changes no verdict. It only ends a probe that hangs.
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -38,6 +39,32 @@ pub struct Probe {
     deadline: Duration,
     input: Vec<u8>,
     answers: Option<ProbeAnswers>,
+    growing: Option<Growing>,
+}
+
+/// The file that a program writes its output to, and when it is given up on.
+struct Growing {
+    file: File,
+    most_bytes: u64,
+    longest_pause: Duration,
+    length: u64,
+    has_grown: Instant,
+}
+
+impl Growing {
+    fn check(&mut self) -> io::Result<()> {
+        let length = self.file.metadata()?.len();
+        if length > self.length {
+            (self.length, self.has_grown) = (length, Instant::now());
+        }
+        if length > self.most_bytes {
+            return Err(io::Error::other(format!("wrote more than {}", Size(self.most_bytes))));
+        }
+        if self.has_grown.elapsed() > self.longest_pause {
+            return Err(io::Error::other(format!("wrote nothing for {} s", self.longest_pause.as_secs())));
+        }
+        Ok(())
+    }
 }
 
 /// All that a probe's answer depends on, apart from the state of the machine.
@@ -97,7 +124,7 @@ impl Probe {
         let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut command = Command::new(program);
         command.env_clear().envs(env.iter()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, name, deadline: DEADLINE, input: Vec::new(), answers: None }
+        Self { command, name, deadline: DEADLINE, input: Vec::new(), answers: None, growing: None }
     }
 
     /// Takes the answer from `answers` if the same probe has run before, and otherwise leaves it there.
@@ -170,6 +197,18 @@ impl Probe {
         self
     }
 
+    /// The same, but the program fails if it writes more than `most_bytes`, or nothing for `longest_pause`.
+    pub fn write_at_most(self, file: &File, most_bytes: u64, longest_pause: Duration) -> io::Result<Self> {
+        let growing =
+            Growing { file: file.try_clone()?, most_bytes, longest_pause, length: 0, has_grown: Instant::now() };
+        Ok(Self { growing: Some(growing), ..self }.write_to(file.try_clone()?))
+    }
+
+    /// Sets the name by which its failures call it.
+    pub fn known_as(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     fn failure(&self, cause: impl ToString) -> Failure {
         Failure::Probe { program: self.name.clone(), cause: cause.to_string() }
     }
@@ -186,7 +225,8 @@ impl Probe {
         unsafe {
             self.command.pre_exec(|| {
                 setsid()?;
-                Ok(())
+                // A supervisor blocks every signal.
+                Ok(SigSet::empty().thread_set_mask()?)
             })
         };
         self.command.spawn()
@@ -221,7 +261,7 @@ impl Probe {
     fn run(mut self) -> Result<Exit> {
         let _children = signals::Scoped::keep_children();
         let mut child = self.spawn().map_err(|error| self.failure(format!("did not start: {error}")))?;
-        let drained = drain(&mut child, Instant::now() + self.deadline);
+        let drained = drain(&mut child, Instant::now() + self.deadline, self.growing.take());
         let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
         let status = child.wait().map_err(|error| self.failure(error))?;
         let [stdout, stderr] = drained.map_err(|error| match error.kind() {
@@ -358,12 +398,13 @@ fn poll_outputs(outputs: &mut [Output; 2], timeout: PollTimeout) {
 }
 
 /// Reads stdout and stderr until the child has ended. Something that it started may keep them open for longer.
-fn drain(child: &mut Child, deadline: Instant) -> io::Result<[Vec<u8>; 2]> {
+fn drain(child: &mut Child, deadline: Instant, mut growing: Option<Growing>) -> io::Result<[Vec<u8>; 2]> {
     let mut outputs = [Output::new(child.stdout.take()), Output::new(child.stderr.take())];
     let mut buffer = vec![0; 1 << 16];
     loop {
         let has_ended = child.try_wait()?.is_some();
         poll_outputs(&mut outputs, if has_ended { PollTimeout::ZERO } else { POLL_MILLISECONDS.into() });
+        growing.iter_mut().try_for_each(Growing::check)?;
         if has_ended && !outputs.iter().any(|output| output.is_ready) {
             return Ok(outputs.map(|output| output.bytes));
         }

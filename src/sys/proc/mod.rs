@@ -6,6 +6,7 @@ mod linux;
 mod macos;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
+pub mod servers;
 
 use std::ffi::OsString;
 use std::path::Path;
