@@ -33,6 +33,7 @@ mod facts;
 pub mod shell;
 mod tools;
 
+mod database;
 mod gate;
 mod policy;
 

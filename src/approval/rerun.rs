@@ -109,7 +109,9 @@ fn keep(case: &Case) -> Result<Kept, WhyNotKept> {
 fn gated_call<'c>(case: &'c Case<'_>) -> Result<&'c Call, WhyNotKept> {
     match case.subject {
         Subject::Call { call, .. } => return Ok(call),
-        Subject::Touch { .. } | Subject::Edits { .. } => return Err(WhyNotKept::NoCommand),
+        Subject::Touch { .. } | Subject::Connection { .. } | Subject::Edits { .. } => {
+            return Err(WhyNotKept::NoCommand);
+        }
         Subject::Invocation(_) => return Err(WhyNotKept::Tool),
         Subject::Line { .. } => {}
     }

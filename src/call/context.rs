@@ -24,6 +24,8 @@ pub struct Context {
     pub remote: bool,
     /// That place is a container on this machine.
     pub is_container: bool,
+    /// Which container that is, if it is sure.
+    pub container: Option<InContainer>,
     /// The directory there, if the line has changed to one.
     pub remote_dir: Option<Rc<Path>>,
     /// What is mounted there from outside, as the options of the container give it.
@@ -36,10 +38,28 @@ pub struct Context {
     pub package_scripts: Vec<(PathBuf, String)>,
 }
 
+/// A container of this machine, as a call has named it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct InContainer {
+    pub name: String,
+    /// The name is that of a service of the Compose file.
+    pub is_service: bool,
+    /// The directory of that call.
+    pub dir: Rc<Path>,
+}
+
 impl Context {
     /// Returns a context on another machine, with the same input but no known directory or variables.
     pub fn elsewhere(&self) -> Self {
-        Self { cwd: None, env: Env::default(), remote: true, is_container: false, remote_dir: None, ..self.clone() }
+        Self {
+            cwd: None,
+            env: Env::default(),
+            remote: true,
+            is_container: false,
+            container: None,
+            remote_dir: None,
+            ..self.clone()
+        }
     }
 
     /// Returns the local path that `arg` names, if that can be known.
@@ -104,6 +124,13 @@ impl Env {
     pub fn changes_among<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = (&'a str, Option<&'a OsStr>)> {
         let chosen = self.changes.iter().filter(move |(name, _)| listed(wanted, name));
         chosen.map(|(name, value)| (name.as_str(), value.as_ref().and_then(Arg::known)))
+    }
+
+    /// Returns all that are set.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let names =
+            self.base.iter().filter_map(|(name, _)| name.to_str()).chain(self.changes.keys().map(String::as_str));
+        names.filter_map(|name| Some((name.into(), self.get(name)?.text().into()))).collect()
     }
 
     /// Returns the value of `name`, if it is set and not empty.

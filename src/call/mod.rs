@@ -10,7 +10,7 @@ pub mod invocation;
 
 use crate::text::quote;
 pub use arg::{Arg, HOLE, fills};
-pub use context::{Context, Env, Input, Platform, Unreadable};
+pub use context::{Context, Env, InContainer, Input, Platform, Unreadable};
 pub use invocation::{Argument, Invocation};
 
 /// One program with its arguments.

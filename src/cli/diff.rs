@@ -19,7 +19,7 @@ use crate::state::Bytes;
 use crate::text::{count, escape, name_of, shorten};
 use crate::undo::diff::Diff;
 use crate::undo::file_diff::{FileDiff, FileFate, Hidden};
-use crate::undo::wording::plan;
+use crate::undo::wording::{plan, story};
 
 /// A list of what cannot be shown or put back has at most this many lines.
 const MOST_LISTED: usize = 20;
@@ -44,7 +44,7 @@ pub fn diff(caller: &Caller, options: &DiffOptions) -> CliResult {
     if !paths.is_empty() {
         narrow(&mut diff, &paths)?;
     }
-    let files = diff.files.iter().map(|file| diff.differ.compare(file));
+    let files = diff.differ.compare_all(&diff.files);
     if options.format.json {
         let as_asked = |file| if options.stat { FileDiff { hunks: String::new(), ..file } } else { file };
         return print_as_json(&compared, workspace, &diff, files.map(as_asked).collect());
@@ -63,7 +63,12 @@ pub fn diff(caller: &Caller, options: &DiffOptions) -> CliResult {
         }
         (added, removed) = (added + file.added, removed + file.removed);
     }
-    writeln!(out, "{} changed, {} added, {removed} removed", count(diff.files.len(), "file"), count(added, "line"))?;
+    writeln!(
+        out,
+        "{} changed, {} added, {removed} removed",
+        gaps::count_paths(diff.files.iter().map(|file| file.path.path())),
+        count(added, "line")
+    )?;
     for moved in &diff.refs {
         writeln!(out, "{}", plan::moved_ref(moved, workspace))?;
     }
@@ -141,6 +146,8 @@ fn notes(file: &FileDiff) -> Vec<String> {
         notes.push(format!("mode {old} to {new}"));
     }
     match file.hidden {
+        _ if file.tables.is_some() => {}
+        _ if file.lacks_tables.is_some() => {}
         Some(Hidden::Secret) => notes.push("secret, not shown".into()),
         Some(Hidden::Binary) => notes.push("binary".into()),
         Some(Hidden::Large) => notes.push("over 8 MiB, not shown".into()),
@@ -150,6 +157,7 @@ fn notes(file: &FileDiff) -> Vec<String> {
         None if file.change == FileFate::Changed => notes.push("only the encoding or the line ends".into()),
         None => notes.push("empty".into()),
     }
+    notes.extend(file.lacks_tables.iter().map(|cause| format!("its tables are not shown: {}", escape(cause))));
     match file.by {
         Author::Other => notes.push("not by the agent".into()),
         Author::Agent | Author::Unknown if file.is_shared => notes.push("not only by the agent".into()),
@@ -167,14 +175,21 @@ fn write_stat(out: &mut impl Write, file: &FileDiff, name: &str, style: Style) -
         details.push(style.removed(&format!("-{}", file.removed)));
     }
     details.extend(notes(file).iter().map(|note| format!("({note})")));
-    writeln!(out, "  {:7}  {name}  {}", name_of(&file.change), details.join(" "))
+    writeln!(out, "  {:7}  {name}  {}", name_of(&file.change), details.join(" "))?;
+    story::tables(file).iter().try_for_each(|line| writeln!(out, "           {line}"))
 }
 
 fn write_diff(out: &mut impl Write, file: &FileDiff, name: &str, style: Style) -> io::Result<()> {
     let notes = notes(file);
-    if !notes.is_empty() {
-        writeln!(out, "{}", style.bold(&format!("File {name} {}: {}", name_of(&file.change), notes.join("; "))))?;
+    if !notes.is_empty() || file.tables.is_some() {
+        let kind = if file.tables.is_some() || file.lacks_tables.is_some() { "Database" } else { "File" };
+        writeln!(
+            out,
+            "{}",
+            style.bold(format!("{kind} {name} {}: {}", name_of(&file.change), notes.join("; ")).trim_end())
+        )?;
     }
+    story::tables(file).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
     if file.hunks.is_empty() {
         return Ok(());
     }

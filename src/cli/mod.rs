@@ -9,6 +9,7 @@ mod audit;
 mod changes;
 mod check;
 mod completions;
+mod databases;
 mod diff;
 mod doctor;
 mod grants;

@@ -14,6 +14,7 @@ use crate::approval::presence;
 use crate::call::{Arg, Call, Context};
 use crate::caller::Caller;
 use crate::caller::fixed::{self, SHIMS};
+use crate::database::DatabasesSeen;
 use crate::facts::{ancestry, places, policy_files};
 use crate::history::runs::{self, Beginning, Guarding};
 use crate::judge::case::Subject;
@@ -88,6 +89,13 @@ fn start_run(caller: &Caller, command: &[OsString], guarding: Guarding) -> Optio
             return None;
         }
     };
+    for (name, gap) in DatabasesSeen::of(&caller.state, run.workspace()).iter().flat_map(DatabasesSeen::gaps) {
+        caller.tell(&format!(
+            "askfirst: a rewind of this run will not cover {}: {}\n",
+            escape(name),
+            escape(&gap.cause)
+        ));
+    }
     // A seal keeps what the checkpoint has left out.
     if guarding != Guarding::Seal {
         for line in gaps::lines(left_out.iter().map(|(path, why)| (path.as_path(), *why)), run.workspace()) {

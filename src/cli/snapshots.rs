@@ -17,6 +17,7 @@ use super::{CliResult, person};
 use crate::approval;
 use crate::caller::Caller;
 use crate::facts::{files, policy_files};
+use crate::history::databases;
 use crate::history::find::{self, SnapshotOrStep};
 use crate::history::prune::{self, Selection};
 use crate::history::take::{self, Occasion};
@@ -236,10 +237,15 @@ pub fn short_path(caller: &Caller, path: &Path) -> String {
     escape_path(path)
 }
 
-/// Makes `named` absolute. A symbolic link at the end of a path is followed only if a slash comes after it.
+/// Makes `named` absolute. A symbolic link at the end of a path is followed only if a slash comes after it. A
+/// database's URL becomes its name in the history.
 pub fn resolve(caller: &Caller, named: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let mut resolved = Vec::new();
     for path in named {
+        if let Some(name) = databases::name_for(caller, path) {
+            resolved.push(name);
+            continue;
+        }
         let path = caller.absolute(path)?;
         let has_slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
         resolved.push(if has_slash { paths::physical(&path) } else { paths::entry(&path) });

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::args::Format;
+use super::databases::{self, Coverage, Trial};
 use super::output::print_json;
 use super::{CliResult, run, shims};
 use crate::agents::{AGENTS, Agent, health, settings};
@@ -29,6 +30,7 @@ struct Status {
     /// The agents whose settings call a copy of askfirst that exists, and do not switch that off.
     hooks: Vec<Agent>,
     seal: Seal,
+    databases: Vec<Coverage>,
     holds: Vec<Hold>,
     requests: Vec<Open>,
     grants: Vec<Grant>,
@@ -101,7 +103,7 @@ impl Status {
                 waiting,
             });
         }
-        let mut problems = Vec::new();
+        let (databases, mut problems) = databases::coverage(caller, Trial::Login);
         problems.extend(
             policy_files::here(caller).policy().err().map(|failure| format!("broken policy: {}", redact(failure))),
         );
@@ -122,6 +124,7 @@ impl Status {
             shims: find_shims(caller),
             hooks,
             seal,
+            databases,
             holds: hold::all(caller).into_iter().map(|found| found.hold).collect(),
             requests,
             grants: grant::all(caller)?.into_iter().filter(Grant::is_live).collect(),
@@ -150,6 +153,7 @@ impl Status {
             Seal::ByDefault => println!("seal      {}", style.good("on for every run")),
             Seal::Off => println!("seal      only with: askfirst run --seal -- AGENT"),
         }
+        self.databases.iter().for_each(|database| database.print("database  ", style));
         match self.holds.first() {
             Some(hold) => {
                 println!("hold      {}: {}. To end it: askfirst release", style.bad("on"), redact(&hold.cause))

@@ -7,8 +7,8 @@ use super::CliResult;
 use crate::caller::Caller;
 use crate::log::{Changed, UndoRequest};
 use crate::report::Style;
-use crate::report::gaps::name_in;
-use crate::text::{count, escape};
+use crate::report::gaps::{count_paths, name_in};
+use crate::text::escape;
 use crate::undo::planner::LeftAlone;
 use crate::undo::wording::plan::{self, PlanVerb};
 use crate::undo::{InGit, Task, Undo, UndoError, UndoReport, Unfinished};
@@ -46,6 +46,7 @@ pub fn go(
     }
     let undo = make_task()?.plan(caller)?;
     let (left, doubts) = (undo.plan.left.clone(), undo.task.doubts.clone());
+    let not_covered = undo.task.not_covered.clone();
     let commands = plan::commands_for_refs(caller, &undo.task.moved_refs, workspace);
     let is_complete = left.is_empty() && doubts.is_empty();
     let done = match request {
@@ -53,7 +54,7 @@ pub fn go(
         _ => rewind(undo, mode, is_complete)?,
     };
     print_left(caller, &left, workspace, mode);
-    for doubt in doubts {
+    for doubt in doubts.into_iter().chain(not_covered) {
         println!("{}", Style::for_stdout(caller).warn(&escape(&doubt)));
     }
     if !commands.is_empty() {
@@ -121,10 +122,14 @@ fn rewind(undo: Undo, mode: UndoMode, is_complete: bool) -> Result<Option<UndoRe
     let is_idle = undo.is_idle();
     let done = undo.carry_out()?;
     let named = plan::named_actions(&done.actions);
-    let removed = named.iter().filter(|(verb, _)| *verb == PlanVerb::Remove).count();
+    let restored = Vec::from_iter(named.iter().filter(|(verb, _)| *verb != PlanVerb::Remove));
+    let removed = named.len() - restored.len();
     let word = if is_complete && done.left.is_empty() && done.failure.is_none() { "Done" } else { "Only in part" };
     if !is_idle {
-        println!("{word}: {} restored, {removed} removed.", count(named.len() - removed, "file"));
+        println!(
+            "{word}: {} restored, {removed} removed.",
+            count_paths(restored.iter().map(|(_, action)| action.path()))
+        );
     }
     if let Some(id) = done.kept {
         println!("All that it replaced is kept. To take the rewind back: askfirst undo {id}");

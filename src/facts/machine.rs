@@ -10,13 +10,14 @@ use super::gather::{self, Lookup};
 use super::git::{self, Repo};
 use super::places::{self, Places};
 use super::{
-    Cluster, ClusterObject, Committed, EditedFile, Facts, File, Gated, GitOutcome, Going, Manifests, ProtectedFiles,
-    Refusals, RemovalOperands, Removed, Repository, Sample, ScriptOrTool, Situation, SoFar, SurveyTarget, Unsaved,
-    Written, find, glob, input, kube, policy_files,
+    Cluster, ClusterObject, Committed, EditedFile, EverydayDatabases, Facts, File, Gated, GitOutcome, Going,
+    KeptServer, Manifests, ProtectedFiles, Refusals, RemovalOperands, Removed, Repository, Sample, ScriptOrTool,
+    Situation, SoFar, SurveyTarget, Unsaved, Written, find, glob, input, kube, policy_files,
 };
 use crate::call::flags::Args;
 use crate::call::{Arg, Call, Context, Input, PrintedPaths, Unreadable};
 use crate::caller::Caller;
+use crate::database;
 use crate::failure::Result;
 use crate::policy::files::PolicyFiles;
 use crate::policy::rule::Destroys;
@@ -24,6 +25,7 @@ use crate::shell::{self, Checkout, GlobMatches};
 use crate::sys::prober::Prober;
 use crate::sys::{accounts, lookup, paths};
 use crate::tools::git::{At, Depth, GitChange};
+use crate::tools::login::Login;
 use crate::tools::rm::Removal;
 use crate::tools::writers::Write;
 use crate::tools::writers::copying::Copying;
@@ -31,6 +33,7 @@ use crate::tools::{self, find::Find};
 
 /// A directory, or `None` for one that cannot be named.
 type KnownDir = Option<PathBuf>;
+type Answers<Question, Answer> = RefCell<Vec<(Question, Answer)>>;
 
 /// The machine that we run on, as one caller sees it. It remembers what it has read, so each verdict needs a new one.
 pub struct Machine<'a> {
@@ -38,13 +41,23 @@ pub struct Machine<'a> {
     prober: Prober,
     places: RefCell<BTreeMap<KnownDir, Rc<Places<'a>>>>,
     policy_files: RefCell<BTreeMap<(KnownDir, Committed), Rc<PolicyFiles>>>,
+    /// A script may have thousands of statements for one server.
+    tunnels: Answers<Login, Option<String>>,
+    servers: Answers<(Login, KnownDir), Option<Rc<KeptServer>>>,
 }
 
 impl<'a> Machine<'a> {
     /// A look at the machine that has read nothing yet.
     pub fn new(caller: &'a Caller) -> Self {
         let prober = Prober::remembering(&caller.env);
-        Self { caller, prober, places: RefCell::default(), policy_files: RefCell::default() }
+        Self {
+            caller,
+            prober,
+            places: RefCell::default(),
+            policy_files: RefCell::default(),
+            tunnels: RefCell::default(),
+            servers: RefCell::default(),
+        }
     }
 
     fn places(&self, dir: Option<&Path>) -> Rc<Places<'a>> {
@@ -57,10 +70,27 @@ impl<'a> Machine<'a> {
         Lookup { caller: self.caller, prober: &self.prober, places, situation: *situation }
     }
 
+    /// The same, where a call in a container belongs to the project that has entered that.
+    fn look_from_outside<'s>(&'s self, situation: &Situation<'s>) -> Lookup<'s, 'a> {
+        let Context { cwd, container, .. } = situation.context;
+        let places = self.places(container.as_ref().map(|container| &container.dir).or(cwd.as_ref()).map(|dir| &**dir));
+        Lookup { places, ..self.look(situation) }
+    }
+
     fn repo_in(&self, context: &Context) -> Option<Repo> {
         let at = At { context: context.clone(), options: Vec::new() };
         if git::is_known(&at) { Repo::at(&self.prober, &at).ok()? } else { None }
     }
+}
+
+/// Returns the answer that `known` has for `question`, and has `find` give it the first time.
+fn once<Q: PartialEq, A: Clone>(known: &Answers<Q, A>, question: Q, find: impl FnOnce() -> A) -> A {
+    if let Some((_, answer)) = known.borrow().iter().find(|(earlier, _)| *earlier == question) {
+        return answer.clone();
+    }
+    let answer = find();
+    known.borrow_mut().push((question, answer.clone()));
+    answer
 }
 
 impl Facts for Machine<'_> {
@@ -177,6 +207,21 @@ impl Facts for Machine<'_> {
 
     fn proposed(&self, situation: &Situation, branch: &Arg) -> Result<Option<Gated>> {
         gather::changes::proposed(&self.look(situation), branch)
+    }
+
+    fn tunnel(&self, login: &Login) -> Option<String> {
+        once(&self.tunnels, login.clone(), || database::tunnel_at(&self.caller.env, &login.address))
+    }
+
+    fn kept_server(&self, situation: &Situation, login: &Login) -> Option<Rc<KeptServer>> {
+        let question = (login.clone(), situation.context.cwd.as_deref().map(PathBuf::from));
+        once(&self.servers, question, || {
+            gather::databases::kept_server(&self.look_from_outside(situation), login).map(Rc::new)
+        })
+    }
+
+    fn everyday_databases(&self, situation: &Situation) -> Option<EverydayDatabases> {
+        gather::databases::everyday(&self.look_from_outside(situation))
     }
 
     fn cluster(&self, situation: &Situation, args: &Args) -> Result<Cluster> {

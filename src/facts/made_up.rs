@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{
-    Cluster, ClusterObject, Committed, Consequence, EditedFile, Facts, File, Gated, GitOutcome, Going, Manifests,
-    ProtectedFiles, Refusals, RemovalOperands, Removed, RemovedContents, Repository, Sample, ScriptOrTool, Situation,
-    SoFar, SurveyTarget, Unsaved, Written,
+    Cluster, ClusterObject, Committed, Consequence, EditedFile, EverydayDatabases, Facts, File, Gated, GitOutcome,
+    Going, KeptServer, Manifests, ProtectedFiles, Refusals, RemovalOperands, Removed, RemovedContents, Repository,
+    Sample, ScriptOrTool, Situation, SoFar, SurveyTarget, Unsaved, Written,
 };
 use crate::call::flags::Args;
 use crate::call::{Arg, Context, Input, Unreadable};
@@ -19,6 +19,7 @@ use crate::shell::{self, EmptyWorld};
 use crate::tools;
 use crate::tools::find::{Find, FindMatches};
 use crate::tools::git::{At, Depth, GitChange};
+use crate::tools::login::Login;
 use crate::tools::rm::Removal;
 use crate::tools::writers::Write;
 use crate::tools::writers::copying::Copying;
@@ -49,6 +50,10 @@ pub struct MadeUp {
 
     pub consequences: Cell<Vec<Consequence>>,
     pub proposed: Cell<Option<Gated>>,
+
+    pub tunnel: Option<String>,
+    pub kept_server: Option<Rc<KeptServer>>,
+    pub everyday_databases: Cell<Option<EverydayDatabases>>,
 
     pub is_cluster_local: bool,
     pub manifests: Cell<Manifests>,
@@ -189,6 +194,18 @@ impl Facts for MadeUp {
 
     fn proposed(&self, _: &Situation, _: &Arg) -> Result<Option<Gated>> {
         Ok(self.proposed.take())
+    }
+
+    fn tunnel(&self, _: &Login) -> Option<String> {
+        self.tunnel.clone()
+    }
+
+    fn kept_server(&self, _: &Situation, _: &Login) -> Option<Rc<KeptServer>> {
+        self.kept_server.clone()
+    }
+
+    fn everyday_databases(&self, _: &Situation) -> Option<EverydayDatabases> {
+        self.everyday_databases.take()
     }
 
     fn cluster(&self, _: &Situation, _: &Args) -> Result<Cluster> {

@@ -27,7 +27,6 @@ pub mod own;
 mod placements;
 pub mod places;
 pub mod policy_files;
-pub mod sqlite;
 pub mod survey;
 pub mod walk;
 
@@ -41,6 +40,7 @@ use crate::failure::Result;
 use crate::policy::files::PolicyFiles;
 use crate::policy::rule::Destroys;
 use crate::tools::git::{At, Depth, GitChange};
+use crate::tools::login::Login;
 use crate::tools::rm::Removal;
 use crate::tools::writers::Write;
 use crate::tools::writers::copying::Copying;
@@ -53,6 +53,7 @@ pub use gates::Gates;
 pub use gather::changes::{Added, Gated};
 pub use gather::cluster::Manifests;
 pub use gather::consequence::{Cause, Consequence, GitOutcome, LostContent, Repository};
+pub use gather::databases::{EverydayDatabases, KeptDatabase, KeptServer, Standing};
 pub use gather::overwritten::Written;
 pub use gather::protected::{Going, ProtectedFiles, Refusals};
 pub use gather::push::{Pushed, PushedRef};
@@ -148,6 +149,13 @@ pub trait Facts {
     fn submodule_dirs(&self, at: &At, depth: Depth) -> Result<Option<Vec<PathBuf>>>;
     /// What a pull request from `branch` changes, if it is a local branch and a gate.yaml applies.
     fn proposed(&self, situation: &Situation, branch: &Arg) -> Result<Option<Gated>>;
+
+    /// The program that passes `login` on to another machine, if its address is that of a tunnel.
+    fn tunnel(&self, login: &Login) -> Option<String>;
+    /// The databases on the server of `login`, if that is a local one of the project's.
+    fn kept_server(&self, situation: &Situation, login: &Login) -> Option<Rc<KeptServer>>;
+    /// The databases that a framework's command may go to, if each is of a kind that can be kept.
+    fn everyday_databases(&self, situation: &Situation) -> Option<EverydayDatabases>;
 
     /// The cluster that a call with `args` reaches.
     fn cluster(&self, situation: &Situation, args: &Args) -> Result<Cluster>;

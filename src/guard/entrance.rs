@@ -89,6 +89,7 @@ fn is_made_by_caller(case: &Case) -> bool {
         |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir()) && !is_made_since(path, started);
     case.losses().iter().all(|loss| {
         loss.repos.is_empty()
+            && loss.databases.is_empty()
             && loss.essential().all(|file| file.identity.born >= nanoseconds(started))
             && !loss.surroundings.iter().any(|path| is_older_directory(path))
     })

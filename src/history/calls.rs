@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Look};
+use super::databases::{self, Moment};
 use crate::caller::Caller;
 use crate::facts::files;
 use crate::failure::Result;
@@ -114,6 +115,9 @@ pub fn begin(caller: &Caller, run: &Run, call: ToolCall, command: String, means:
     if let Some(step) = message.send().and_then(|response| response.step) {
         return Ok(step);
     }
+    if !matches!(means, Means::Edit(_)) {
+        databases::catch_up(caller, &run.log, Moment::BetweenSteps);
+    }
     let mut checkpoint = open(caller, run)?;
     // An agent that gives its calls no ids makes one at a time.
     checkpoint.end_steps(|step| {
@@ -140,14 +144,15 @@ pub fn end(caller: &Caller, run: &Run, call: &ToolCall, took: Option<Duration>) 
     }
     let began = took.and_then(|took| SystemTime::now().checked_sub(took + MOST_DELAY_OF_REPORT));
     let is_it = |step: &Step| step.tool_call().is_some_and(|open| open.is_same(call));
-    if Notes::of(&caller.state, run.workspace())
-        .is_some_and(|notes| notes.open_steps.iter().any(|(step, _)| is_it(step)))
-    {
+    let open_steps = Notes::of(&caller.state, run.workspace()).map(|notes| notes.open_steps).unwrap_or_default();
+    if let Some((step, _)) = open_steps.iter().find(|(step, _)| is_it(step)) {
+        if step.is_found_by_checkpoints() {
+            databases::catch_up(caller, &run.log, Moment::EndOf(step.id));
+        }
         let mut checkpoint = open(caller, run)?;
         checkpoint.end_steps(|step| if is_it(step) { Some(Author::Agent) } else { None });
-        let step = checkpoint.open_steps().find(|step| is_it(step)).map(|step| step.id);
-        if let (Some(step), Some(began)) = (step, began) {
-            checkpoint.note_wait(step, Time(began));
+        if let Some(began) = began {
+            checkpoint.note_wait(step.id, Time(began));
         }
         if checkpoint.needs_look() {
             checkpoint.look(Look::ForChanges)?;
@@ -159,7 +164,9 @@ pub fn end(caller: &Caller, run: &Run, call: &ToolCall, took: Option<Duration>) 
 
 /// Notes that a turn of `session` begins with `prompt`, or that one ends.
 pub fn note_turn(caller: &Caller, run: &Run, session: &str, prompt: Option<String>) -> Result<()> {
-    Message::EndOfTurn { session: session.into() }.send();
+    if (Message::EndOfTurn { session: session.into() }).send().is_none() {
+        databases::catch_up(caller, &run.log, Moment::BetweenSteps);
+    }
     let looked = open(caller, run).and_then(|mut checkpoint| {
         checkpoint.end_steps(|step| step.tool_call().filter(|open| open.session == session).map(author_of_unreported));
         checkpoint.look(Look::ForChanges)?;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::retention::{self, Holding, Need, Worth};
 use super::{migrate, usage};
 use crate::caller::Caller;
+use crate::database::{DatabasesSeen, SEEN_ENDING};
 use crate::failure::{Failure, Result};
 use crate::log::{self, Entry, Id, LAST_SEEN, LastSeen, Log, Pruned, Run, StepKind, Story, Wanted};
 use crate::policy::Limits;
@@ -217,13 +218,19 @@ pub fn prune(caller: &Caller, selection: &Selection) -> Result<PruneReport> {
 /// Returns the content that each workspace was last seen with. Those that `is_wanted` rejects are forgotten.
 fn keys_last_seen(caller: &Caller, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<Key>> {
     let mut keys = Vec::new();
-    for path in caller.state.files(LAST_SEEN)?.into_iter().filter(|path| path.extension().is_none()) {
-        match LastSeen::load(&path) {
-            Some(last) if is_wanted(last.notes.workspace.path()) || fs::remove_file(&path).is_err() => {
-                keys.extend(last.keys())
+    for path in caller.state.files(LAST_SEEN)? {
+        let seen: Option<(_, Vec<Key>)> = match path.extension() {
+            None => LastSeen::load(&path).map(|last| (last.notes.workspace.clone(), last.keys().collect())),
+            Some(ending) if ending == SEEN_ENDING => {
+                state::load::<DatabasesSeen>(&path).map(|seen| (seen.workspace.clone(), seen.keys().collect()))
             }
-            // The next checkpoint replaces a damaged one.
-            _ => {}
+            Some(_) => None,
+        };
+        // The next checkpoint replaces a damaged one.
+        if let Some((workspace, needed)) = seen
+            && (is_wanted(workspace.path()) || fs::remove_file(&path).is_err())
+        {
+            keys.extend(needed);
         }
     }
     Ok(keys)

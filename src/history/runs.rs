@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::checkpoint::{self, Checkpoint, Look};
+use super::databases::{self, Moment};
 use super::{find, migrate};
 use crate::caller::Caller;
 use crate::failure::{self, Failure, Result};
@@ -46,7 +47,9 @@ pub fn start(caller: &Caller, dir: &Path, beginning: Beginning) -> Result<(Run, 
         let _ = migrate::migrate(caller);
         let workspace = find::workspace_around(caller, dir);
         // What has changed since the last checkpoint is no part of this run.
-        let mut checkpoint = Checkpoint::open(caller, Log::of_day(&caller.state, &workspace)?)?;
+        let log_of_day = Log::of_day(&caller.state, &workspace)?;
+        databases::catch_up(caller, &log_of_day, Moment::Afresh);
+        let mut checkpoint = Checkpoint::open(caller, log_of_day)?;
         let gaps = checkpoint.look(Look::Afresh)?;
         let run = create(caller, workspace, beginning)?;
         run.log.append(gaps.iter().map(|(path, why)| Entry::LeftOut { path: path.as_path().into(), why: *why }))?;
@@ -77,6 +80,7 @@ pub fn end(caller: &Caller, run: &Run) -> Result<()> {
         if Run::get(&caller.state, &run.id().to_string()).is_none() {
             return Ok(());
         }
+        databases::catch_up(caller, &run.log, Moment::BetweenSteps);
         let mut checkpoint = Checkpoint::open(caller, run.log.clone())?;
         checkpoint.end_steps(|step| {
             if step.run == Some(run.id()) && step.kind != StepKind::Copy { Some(Author::Unknown) } else { None }

@@ -9,8 +9,9 @@ use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{Progress, capture, find, usage};
+use super::{Progress, capture, databases, find, usage};
 use crate::caller::Caller;
+use crate::database::{self, Visitor};
 use crate::facts::content::disposable;
 use crate::facts::{File, files, walk};
 use crate::failure::{Failure, Result};
@@ -74,9 +75,12 @@ pub fn take(caller: &Caller, losses: &[&Loss], occasion: Occasion, limits: &Limi
         surroundings(&also_changed, &unsaved, room, occasion.kind).unwrap_or_default();
     paths.extend(unsaved.iter().chain(losses.iter().flat_map(|loss| &loss.folders)).cloned());
 
+    let of_databases = keep_databases(caller, losses, &occasion.workspace)?;
+    let has_database = !of_databases.is_empty();
     let writer = Writer::open(&caller.state).map_err(Failure::state)?;
     let mut copier = Copier { caller, writer, batch: None, taking: occasion.taking, linked: 0 };
-    let versions = copier.versions(&paths, &unsaved)?;
+    let mut versions = copier.versions(&paths, &unsaved)?;
+    versions.extend(of_databases);
     let repos = capture::repositories(caller, losses.iter().flat_map(|loss| &loss.repos), &mut copier.writer)?;
     check_packs_fit(&repos, room, limits)?;
 
@@ -106,7 +110,11 @@ pub fn take(caller: &Caller, losses: &[&Loss], occasion: Occasion, limits: &Limi
     };
     let taken = NewSnapshot { place, step: header.step, own_work: header.own_work };
     copier.commit(occasion.durability).map_err(Failure::state)?;
+    let visitor = if has_database && open_step.is_none() { step.run.zip(step.watcher.clone()) } else { None };
     appender.add(entries(step, header, versions)).map_err(Failure::state)?;
+    if let Some((run, process)) = visitor {
+        databases::note_visitor(caller, &log, Visitor { run, step: Some(taken.step), process })?;
+    }
     if occasion.durability == Durability::PowerCut {
         log.sync().map_err(Failure::state)?;
     }
@@ -114,6 +122,16 @@ pub fn take(caller: &Caller, losses: &[&Loss], occasion: Occasion, limits: &Limi
     drop(copier);
     usage::add(caller, added, limits);
     Ok(taken)
+}
+
+fn keep_databases(caller: &Caller, losses: &[&Loss], workspace: &Path) -> Result<Vec<KeptPath>> {
+    let names = BTreeSet::from_iter(losses.iter().flat_map(|loss| &loss.databases).map(Path::new));
+    let mut kept = Vec::new();
+    for name in names {
+        let version = databases::keep(caller, workspace, name).map_err(Failure::state)?;
+        kept.push(KeptPath { path: name.into(), version, unsaved: true });
+    }
+    Ok(kept)
 }
 
 /// Returns the tool call under way that the snapshot belongs to, if there is one, and else the kind of its own step.
@@ -143,8 +161,11 @@ fn entries(own_step: Step, header: SnapshotHeader, versions: Vec<KeptPath>) -> i
     let (id, step, is_own) = (header.id, header.step, header.step == own_step.id);
     let end = if is_own && own_step.kind == StepKind::Copy { Some(Entry::end(step)) } else { None };
     let begin = if is_own { Some(Entry::Began(own_step.into())) } else { None };
-    let befores = versions.into_iter().map(move |KeptPath { path, version, unsaved }| {
-        Entry::Before(Before { step, time: id, path, version, snapshot: Some(id), unsaved })
+    let befores = versions.into_iter().flat_map(move |KeptPath { path, version, unsaved }| {
+        let before = Before { step, time: id, path, version, snapshot: Some(id), unsaved };
+        // The next look at a database logs what has become of it.
+        let after = database::is_name(before.path.path()).then(|| before.after(before.version.clone()));
+        [Entry::Before(before)].into_iter().chain(after)
     });
     begin.into_iter().chain([Entry::Snapshot(header.into())]).chain(befores).chain(end)
 }

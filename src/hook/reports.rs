@@ -10,7 +10,7 @@ use crate::approval::{answer, pass, unconfirmed};
 use crate::caller::Caller;
 use crate::history::calls::{self, Deleted};
 use crate::history::{find, runs};
-use crate::report::gaps::name_in;
+use crate::report::gaps::{count_paths, name_in};
 use crate::text::{count, redact, shorten};
 use crate::trace;
 use crate::undo::timeline;
@@ -57,7 +57,7 @@ pub fn new_prompt(caller: &Caller, agent: Agent, call: &HookCall, prompt: &str) 
     let names = names(put_back.iter().map(|path| path.as_path()), put_back.len(), run.workspace());
     vec![format!(
         "askfirst: since your last turn the user has undone changes to {}: {names}. Read a file again before you rely on it, and do not redo that work unless you are asked to.",
-        count(put_back.len(), "file")
+        count_paths(put_back.iter().map(|path| path.as_path()))
     )]
 }
 

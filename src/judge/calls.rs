@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use super::act::Gist;
 use super::action::Action;
+use super::connections::{self, Connection};
 use super::declared;
 use super::finding::{Finding, Part};
 use super::scene::Scene;
@@ -154,6 +155,13 @@ impl<'a> Judge<'a> {
         })?;
         self.mark_as_change();
         Ok(())
+    }
+
+    /// Judges a connection that the process of `call` is about to make.
+    pub fn connection(&mut self, call: &Call, connection: &Connection) -> Result<()> {
+        self.add_part(Action::Call(call.clone()), &call.context, Committed::IfLikely, |scene| {
+            connections::judge(scene, call, connection)
+        })
     }
 
     /// Reports that what `call` downloads goes to a shell.

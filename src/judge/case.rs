@@ -245,6 +245,7 @@ fn judge_subject(judge: &mut Judge, subject: &Subject) -> Result<()> {
             if *feeds_shell { judge.download_to_shell(call) } else { Ok(()) }
         }
         Subject::Touch { call, touch } => judge.touch(call, touch),
+        Subject::Connection { call, connection } => judge.connection(call, connection),
         Subject::Line { text, context } => judge.line(&Script { text: text.bytes(), parameters: &[], context }),
         Subject::Edits { edits, context } => edits.iter().try_for_each(|edit| judge.edit(edit, context)),
         Subject::Invocation(invocation) => judge.invocation(invocation),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::finding::Finding;
 use super::scene::Scene;
-use super::{cluster, elsewhere, gates, removal};
+use super::{cluster, databases, elsewhere, gates, removal};
 use crate::call::Arg;
 use crate::call::Call;
 use crate::call::flags::Args;
@@ -121,14 +121,19 @@ fn apply(
     if rule.destroys == Some(Destroys::Extras) && operands.last().is_some_and(elsewhere::is_scratch_on_host) {
         return Ok(());
     }
-    if let Some(destroys) = rule.destroys
+    if let Some(destroys @ (Destroys::Operands | Destroys::Extras)) = rule.destroys
         && let Some(targets) = scene.facts.destroyed(&scene.situation, destroys, operands)?
     {
         scene.is_filtered |= args.has_any(names::FILTERING_OPTIONS);
         return removal::judge_targets(scene, targets, |_, _| Ok(finding));
     }
     let first = args.operands.len() - operands.len();
-    scene.report(finding.naming((first..args.operands.len()).map(|index| shown_operand(args, index))))
+    let finding = finding.naming((first..args.operands.len()).map(|index| shown_operand(args, index)));
+    if rule.destroys == Some(Destroys::Database) {
+        databases::judge_command(scene, finding, tool, args)
+    } else {
+        scene.report(finding)
+    }
 }
 
 /// The word after an option that we do not know may be its value, and that a password.
@@ -159,8 +164,10 @@ fn destination(scene: &Scene, tool: Option<&Tool>, args: &Args) -> Result<Destin
     };
     if target == Some(Target::ProjectDatabase) {
         let host = project_database::host_elsewhere(args, scene.context(), scene.facts.for_tools());
-        let shown = host.as_ref().map(|host| format!("on {}", Arg::from(host).display()));
-        return Ok(Destination { is_local: host.is_none(), shown: shown.unwrap_or_default() });
+        let login = project_database::login(args, scene.context(), scene.facts.for_tools());
+        let tunnel = login.and_then(|login| scene.facts.tunnel(&login)).map(|program| format!("by way of {program}"));
+        let shown = host.map(|host| format!("on {}", Arg::from(host).display())).or(tunnel);
+        return Ok(Destination { is_local: shown.is_none(), shown: shown.unwrap_or_default() });
     }
     if target != Some(Target::Cluster) {
         let is_local = target.is_some_and(|target| declared::is_local(target, args, scene.context()));

@@ -33,6 +33,8 @@ pub struct Loss {
     pub folders: Vec<PathBuf>,
     /// The index entries and refs that change.
     pub repos: Vec<RepoLoss>,
+    /// The names that the history has for the databases that change.
+    pub databases: Vec<String>,
     /// Some of what is lost cannot be kept.
     pub is_partial: bool,
 }
@@ -40,7 +42,7 @@ pub struct Loss {
 impl Loss {
     /// Whether it calls for no snapshot. Surroundings alone call for none.
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.unnamed.is_empty() && self.repos.is_empty()
+        self.files.is_empty() && self.unnamed.is_empty() && self.repos.is_empty() && self.databases.is_empty()
     }
 
     /// The files without which a snapshot is of no use.

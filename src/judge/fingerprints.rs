@@ -53,6 +53,9 @@ fn of_subject(case: &Case) -> Fingerprint {
             add_words(&mut print, case, &call.words(), &call.context);
             print.add(name_of(&touch.concern));
         }
+        (Subject::Connection { connection, .. }, _) => {
+            print.add(connection.server()).add(case.workspace().as_os_str().as_encoded_bytes());
+        }
         (Subject::Line { .. }, [only]) if only.action.is_known() => {
             add_words(&mut print, case, &only.action.words(), only.action.context())
         }

@@ -23,6 +23,7 @@ mod calls;
 pub mod case;
 pub mod class;
 mod cluster;
+pub mod connections;
 mod content;
 mod databases;
 mod declared;

@@ -63,7 +63,7 @@ impl<'a> Scene<'a> {
             Effect::Git(at, change) => git::judge(self, at, change),
             Effect::Cluster(change) => cluster::judge(self, change),
             Effect::Request(request) => network::judge_request(self, request),
-            Effect::Sql(statement, server) => databases::judge_statement(self, statement, *server),
+            Effect::Sql(statement, server) => databases::judge_statement(self, statement, server),
             Effect::Sqlite(session) => databases::judge_sqlite(self, session),
             Effect::ApiWrite(request) => self.report(Finding::from(Id::GhApiWrite).naming([request.clone()])),
             Effect::Unknown(what) => self.report_unknown([what.display()]),
@@ -101,14 +101,17 @@ impl<'a> Scene<'a> {
         if finding.rule.instead.as_ref().is_some_and(|route| route.contains("{call}")) {
             finding.call = Some(self.action.rendered());
         }
-        let tool = self.action.tool_name();
-        let is_tool_retired = self.policy()?.retired.iter().any(|(_, retire)| retire.names_tool(tool.as_deref()));
-        // A policy that retires a whole tool wants it left alone, so its calls get no snapshot either.
-        if is_tool_retired {
+        if self.is_tool_retired()? {
             finding.loss = Loss::default();
         }
         self.findings.push(finding);
         Ok(())
+    }
+
+    /// A policy that retires a whole tool wants it left alone, so its calls get no snapshot either.
+    pub fn is_tool_retired(&self) -> Result<bool> {
+        let tool = self.action.tool_name();
+        Ok(self.policy()?.retired.iter().any(|(_, retire)| retire.names_tool(tool.as_deref())))
     }
 
     /// Reports that what the call does depends on `what`, which cannot be looked at from here.

@@ -1,5 +1,6 @@
 //! What an entrance puts to the guard.
 
+use super::connections::Connection;
 use super::touches::Touch;
 use crate::call::{Arg, Call, Context, Invocation};
 use crate::text::mask::mask;
@@ -23,6 +24,9 @@ pub enum Subject {
     /// What a process of a sealed run is about to do to a file. `call` is the command that it belongs to.
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only a seal makes one"))]
     Touch { call: Call, touch: Touch },
+    /// The connection that a process of a sealed run is about to make. `call` is that process.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only a seal makes one"))]
+    Connection { call: Call, connection: Connection },
     /// Shell text, from a hook or from `check`.
     Line { text: Arg, context: Context },
     /// One use of an agent's write or edit tool.
@@ -43,7 +47,7 @@ impl Subject {
     /// Where it runs.
     pub fn context(&self) -> &Context {
         match self {
-            Self::Call { call, .. } | Self::Touch { call, .. } => &call.context,
+            Self::Call { call, .. } | Self::Touch { call, .. } | Self::Connection { call, .. } => &call.context,
             Self::Line { context, .. } | Self::Edits { context, .. } => context,
             Self::Invocation(invocation) => &invocation.context,
         }
@@ -52,7 +56,7 @@ impl Subject {
     /// Its text for people and records: masked, escaped, and cut to a length.
     pub fn redacted(&self) -> String {
         let text = match self {
-            Self::Call { call, .. } | Self::Touch { call, .. } => call.rendered(),
+            Self::Call { call, .. } | Self::Touch { call, .. } | Self::Connection { call, .. } => call.rendered(),
             Self::Line { text, .. } => text.display().trim().into(),
             Self::Edits { edits, .. } => {
                 let paths: Vec<String> = edits.iter().map(|edit| edit.path.display()).collect();

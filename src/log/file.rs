@@ -201,7 +201,9 @@ impl Entry {
     /// Reads one line of a log.
     pub fn parse(line: &[u8]) -> Result<Self, BadLine> {
         let is_plain = |path: &Bytes| {
-            path.path().is_absolute() && path.path().components().all(|part| part != Component::ParentDir)
+            // A database has its URL for a path.
+            let is_url = crate::text::contains(path.path().as_os_str().as_encoded_bytes(), b"://");
+            (path.path().is_absolute() || is_url) && path.path().components().all(|part| part != Component::ParentDir)
         };
         match serde_json::from_slice(line.trim_ascii_end()) {
             Ok(Self::Before(Before { path, .. }) | Self::Found { path, .. }) if !is_plain(&path) => {

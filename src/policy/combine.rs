@@ -158,6 +158,7 @@ impl Addition<'_> {
         }
         self.policy.raised.extend(file.raise.drain(..).map(|raise| (layer, raise)));
         self.policy.content.extend(file.content.drain(..).map(|content| (layer, content)));
+        self.policy.databases.extend(file.database.drain(..).map(|database| database.url));
         self.policy.protected.add(take(&mut file.facts.protected));
         for branch in &file.facts.protected_branches {
             self.policy.protected_branches.push(branch.trim_start_matches("refs/heads/").into());
@@ -194,6 +195,11 @@ impl Addition<'_> {
             && self.permit("limits")
         {
             self.policy.limits = overridden(self.policy.limits, given);
+        }
+        if let Some(keeps) = file.run.keep_databases
+            && self.permit("run.keep_databases")
+        {
+            self.policy.keeps_no_database = !keeps;
         }
         if !file.retire.is_empty() && self.permit("retire") {
             let layer = self.source.layer;
@@ -252,6 +258,7 @@ fn overridden(limits: Limits, given: &file::WrittenLimits) -> Limits {
         snapshot_size: given.snapshot_size.unwrap_or(limits.snapshot_size),
         checkpoint_size: given.checkpoint_size.unwrap_or(limits.checkpoint_size),
         checkpoint_time: given.checkpoint_time.unwrap_or(limits.checkpoint_time),
+        database_time: given.database_time.unwrap_or(limits.database_time),
         keep_for: given.keep_for.unwrap_or(limits.keep_for),
         keep_size: given.keep_size.unwrap_or(limits.keep_size),
         journal_size: given.journal_size.unwrap_or(limits.journal_size),

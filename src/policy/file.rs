@@ -36,6 +36,15 @@ pub struct PolicyFile {
     pub raise: Vec<Raise>,
     pub retire: Vec<Spanned<Retire>>,
     pub content: Vec<WrittenContent>,
+    pub database: Vec<WrittenDatabase>,
+}
+
+/// A `[[database]]`, which names one that no `.env` or Compose file does.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WrittenDatabase {
+    /// It may refer to variables.
+    pub url: String,
 }
 
 /// The `[run]` table.
@@ -44,6 +53,8 @@ pub struct PolicyFile {
 pub struct RunSettings {
     /// Every run is sealed, unless it is started with `--no-seal`.
     pub seal: bool,
+    /// With `false`, askfirst logs in to no database.
+    pub keep_databases: Option<bool>,
 }
 
 /// A set of rules that is compiled in, and that a file can switch on.
@@ -64,7 +75,7 @@ pub struct DeclaredFacts {
     pub protected_branches: Vec<String>,
     /// These kubeconfig contexts count as local, if their server is on this machine.
     pub local_contexts: Vec<String>,
-    /// Writes to these hosts run without a question.
+    /// Writes to these hosts, and under a seal connections to them, run without a question.
     pub our_hosts: Vec<String>,
     /// A POST to one of these addresses only reads.
     pub read_only_posts: Vec<String>,
@@ -78,6 +89,7 @@ pub struct WrittenLimits {
     pub snapshot_size: Option<Size>,
     pub checkpoint_size: Option<Size>,
     pub checkpoint_time: Option<Span>,
+    pub database_time: Option<Span>,
     pub keep_for: Option<Span>,
     pub keep_size: Option<Size>,
     pub journal_size: Option<Size>,

@@ -56,6 +56,8 @@ pub struct Limits {
     pub checkpoint_size: Size,
     /// A checkpoint starts on no further file after this long.
     pub checkpoint_time: Span,
+    /// The dumps before or after one step may take this long.
+    pub database_time: Span,
     /// Snapshots and runs are kept this long.
     pub keep_for: Span,
     /// All snapshots together may be this large.
@@ -77,6 +79,7 @@ impl Default for Limits {
             snapshot_size: Size(2 << 30),
             checkpoint_size: Size(128 << 20),
             checkpoint_time: Span(std::time::Duration::from_secs(1)),
+            database_time: Span(std::time::Duration::from_secs(20)),
             keep_for: Span::days(14),
             keep_size: Size(10 << 30),
             journal_size: Size(8 << 20),
@@ -105,6 +108,9 @@ pub struct Policy {
     pub local_contexts: Vec<String>,
     pub our_hosts: Vec<String>,
     pub read_only_posts: Vec<String>,
+    /// The `url` of each `[[database]]`.
+    pub databases: Vec<String>,
+    pub keeps_no_database: bool,
     pub limits: Limits,
     /// A run is sealed by default.
     pub seals_runs: bool,

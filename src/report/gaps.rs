@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::database;
 use crate::log::Why;
-use crate::text::escape_path;
+use crate::text::{count, escape_path};
 
 /// A line names this many paths.
 const MOST_NAMED: usize = 3;
@@ -30,6 +31,16 @@ pub fn name_in(workspace: &Path, path: &Path) -> String {
     match path.strip_prefix(workspace) {
         Ok(relative) if !relative.as_os_str().is_empty() => escape_path(relative),
         _ => escape_path(path),
+    }
+}
+
+/// Says how many files and databases `paths` are, as in "2 files and 1 database".
+pub fn count_paths<'a>(paths: impl Iterator<Item = &'a Path>) -> String {
+    let (databases, files): (Vec<_>, Vec<_>) = paths.partition(|path| database::is_name(path));
+    match (files.len(), databases.len()) {
+        (files, 0) => count(files, "file"),
+        (0, databases) => count(databases, "database"),
+        (files, databases) => format!("{} and {}", count(files, "file"), count(databases, "database")),
     }
 }
 

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use super::ledger::{OpenChange, REST};
 use super::supervisor::Shared;
-use super::{databases, lock};
+use super::{databases, lock, sqlite};
 use crate::caller::Caller;
 use crate::facts::{files, policy_files};
-use crate::history::calls::{Message, Response};
+use crate::history::calls::{Means, Message, Response};
+use crate::history::databases::Moment;
 use crate::history::{checkpoint, usage};
 use crate::log::{AtPath, Data, Version, Why, not_seen};
 use crate::store::{MOST_WHOLE, Taking};
@@ -86,7 +87,13 @@ pub fn respond(shared: &Shared, caller: &Caller, message: Message) -> Response {
     let mut ledger = lock(&shared.ledger);
     let haste = match message {
         Message::Begin { call, command, means } => {
-            return Response { step: Some(ledger.steps.begin_call(call, command, means)), ..Response::default() };
+            let is_edit = matches!(means, Means::Edit(_));
+            let step = ledger.steps.begin_call(call, command, means);
+            drop(ledger);
+            if !is_edit {
+                databases::begin(shared, caller, step);
+            }
+            return Response { step: Some(step), ..Response::default() };
         }
         Message::Join { step, snapshot } => {
             ledger.steps.open.entry(step).and_modify(|open| open.snapshot = Some(snapshot));
@@ -106,7 +113,7 @@ pub fn respond(shared: &Shared, caller: &Caller, message: Message) -> Response {
             let has_open_files = !ledger.changes.is_empty();
             drop(ledger);
             if has_open_files {
-                databases::carry_over(shared, policy_files::without_project(caller).limits().checkpoint_size.0);
+                sqlite::carry_over(shared, policy_files::without_project(caller).limits().checkpoint_size.0);
             }
             return Response::default();
         }
@@ -136,6 +143,8 @@ pub fn settle(shared: &Shared, caller: &Caller, haste: Haste) {
     let due = ledger.changes.values().filter(|change| is_due(change.before.step, change.touched));
     let due = due.filter(|change| !in_kernel.iter().any(|path| change.before.path.path().starts_with(path)));
     let due = Vec::from_iter(due.map(|change| (change.clone(), is_over(change.before.step))));
+    let visiting = ledger.steps.open.values().filter(|open| open.visits_databases && open.is_over());
+    let visiting = Vec::from_iter(visiting.map(|open| open.step.id));
     let git_step = ledger.git_step.filter(|(step, touched)| is_due(*step, *touched));
     drop(ledger);
 
@@ -167,6 +176,13 @@ pub fn settle(shared: &Shared, caller: &Caller, haste: Haste) {
         // If this fails, the next checkpoint takes git's changes for somebody else's.
         let _ = is_logged && checkpoint::catch_up_with_git(caller, &log, Some(step)).is_ok();
         lock(&shared.ledger).git_step.take_if(|latest| Some(*latest) == git_step);
+    }
+    for &step in &visiting {
+        databases::look(shared, caller, Moment::EndOf(step));
+        lock(&shared.ledger).steps.open.entry(step).and_modify(|open| open.visits_databases = false);
+    }
+    if visiting.is_empty() && matches!(haste, Haste::LogIsNeeded | Haste::RunIsOver) {
+        databases::look(shared, caller, Moment::BetweenSteps);
     }
     lock(&shared.ledger).end_steps();
 }

@@ -1,6 +1,6 @@
 //! One command of a sealed run: a line of the agent's, with all that it starts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -47,6 +47,8 @@ pub struct SealedCommand {
     pub step: Option<Id>,
     /// The hidden folders of the home directory in which it has written of its own accord, if it is a server of the agent's.
     pub own_folders: Vec<PathBuf>,
+    /// Those of its processes that have turned to one of the project's databases.
+    pub visitors: HashSet<u32>,
     last_call: Instant,
     pub deleted_outside: usize,
     /// The guard's answers that hold for the rest of the command.
@@ -57,7 +59,7 @@ pub struct SealedCommand {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ruling {
     Allowed,
-    /// The yes is for one file, and not for the rest of the command.
+    /// The yes is for one file or one connection, and not for the rest of the command.
     AllowedOnce,
     Refused,
 }
@@ -77,6 +79,7 @@ impl SealedCommand {
             is_of_line: false,
             step: None,
             own_folders: Vec::new(),
+            visitors: HashSet::new(),
             last_call: now,
             deleted_outside: 0,
             answers: HashMap::new(),

@@ -18,17 +18,19 @@ use super::supervisor::{Calling, Worker};
 use crate::approval::pass;
 use crate::call::{Arg, Call, Input};
 use crate::caller::{Caller, Descriptors};
+use crate::facts::Machine;
 use crate::failure::Failure;
 use crate::guard::{self, Decision, Direct};
 use crate::judge::case::Subject;
+use crate::judge::connections::{self, Connection};
 use crate::judge::touches::{Concern, Touch};
 use crate::shim::{self, REFUSED};
 use crate::state::Bytes;
 use crate::sys::environment::Environment;
 use crate::sys::seal;
 
-/// The exit status for a yes that does not hold for the command's other files.
-const ONLY_THIS_FILE: u8 = 10;
+/// The exit status for a yes that does not hold for the command's other files, or for other programs' connections.
+const ONLY_THIS_ONCE: u8 = 10;
 
 /// The process that a verdict is for, and what it wants to do.
 #[derive(Serialize, Deserialize)]
@@ -38,9 +40,16 @@ struct HelperQuestion {
     dir: Option<Bytes>,
     /// Each is `NAME=VALUE`.
     variables: Vec<Bytes>,
-    /// The program that it starts, or else the command that it belongs to.
+    /// The program that it starts or that connects, or else the command that it belongs to.
     argv: Vec<Bytes>,
-    touch: Option<StoredTouch>,
+    deed: HelperDeed,
+}
+
+#[derive(Serialize, Deserialize)]
+enum HelperDeed {
+    Start,
+    Touch(StoredTouch),
+    Connect(Connection),
 }
 
 /// A [`Touch`] whose path survives JSON, whatever bytes it has.
@@ -62,7 +71,7 @@ impl Worker<'_> {
         let mut argv = vec![OsString::from(name)];
         argv.extend(calling.thread.strings(lists.argv, usize::MAX)?.into_iter().skip(1));
         let variables = calling.thread.strings(lists.variables, usize::MAX)?;
-        Ok(self.put(calling, &argv, &variables, None))
+        Ok(self.put(calling, &argv, &variables, HelperDeed::Start))
     }
 
     /// Has the guard decide about what a call does to `path`.
@@ -70,13 +79,25 @@ impl Worker<'_> {
         self.step_aside();
         let argv = lock(&calling.process.command).argv.clone();
         let variables = crate::sys::proc::variables(calling.process.id);
-        self.put(calling, &argv, &variables, Some(StoredTouch { path: path.to_owned().into(), concern, cause }))
+        self.put(
+            calling,
+            &argv,
+            &variables,
+            HelperDeed::Touch(StoredTouch { path: path.to_owned().into(), concern, cause }),
+        )
     }
 
-    fn put(&self, calling: &Calling, argv: &[OsString], variables: &[OsString], touch: Option<StoredTouch>) -> Ruling {
-        let dir = match touch {
-            Some(_) => lock(&calling.process.command).dir.clone(),
-            None => calling.thread.directory().ok(),
+    /// Has the guard decide about `connection`.
+    pub fn judge_connection(&self, calling: &Calling, connection: Connection) -> Ruling {
+        let argv =
+            crate::sys::proc::ancestors(calling.process.id).next().map(|process| process.argv).unwrap_or_default();
+        self.put(calling, &argv, &crate::sys::proc::variables(calling.process.id), HelperDeed::Connect(connection))
+    }
+
+    fn put(&self, calling: &Calling, argv: &[OsString], variables: &[OsString], deed: HelperDeed) -> Ruling {
+        let dir = match deed {
+            HelperDeed::Touch(_) => lock(&calling.process.command).dir.clone(),
+            HelperDeed::Start | HelperDeed::Connect(_) => calling.thread.directory().ok(),
         };
         let (pid, parent) = (calling.process.id, calling.process.parent);
         let question = HelperQuestion {
@@ -85,7 +106,7 @@ impl Worker<'_> {
             dir: dir.map(Into::into),
             variables: stored(variables),
             argv: stored(argv),
-            touch,
+            deed,
         };
         let is_wanted = || self.shared.listener.is_waiting(calling.stopped);
         let status = seal::ask_helper(
@@ -96,7 +117,7 @@ impl Worker<'_> {
         );
         match status {
             Ok(Some(0)) => return Ruling::Allowed,
-            Ok(Some(status)) if status == i32::from(ONLY_THIS_FILE) => return Ruling::AllowedOnce,
+            Ok(Some(status)) if status == i32::from(ONLY_THIS_ONCE) => return Ruling::AllowedOnce,
             Ok(Some(status)) if status == i32::from(REFUSED) => {}
             _ if is_wanted() => calling
                 .thread
@@ -121,16 +142,24 @@ pub fn judge(ours: &Caller, path: &Path) -> io::Result<u8> {
     };
     let words = question.argv.iter().map(|word| Arg::from(word.path())).collect();
     let call = Call::new(words, caller.context(Input::Ours)).ok_or(io::ErrorKind::InvalidInput)?;
-    let subject = match question.touch {
-        Some(StoredTouch { path, concern, cause }) => {
+    let subject = match question.deed {
+        HelperDeed::Connect(connection)
+            if connections::has_been_judged(&Machine::new(caller), &call, &connection).unwrap_or(false) =>
+        {
+            return Ok(ONLY_THIS_ONCE);
+        }
+        HelperDeed::Connect(connection) => Subject::Connection { call, connection },
+        HelperDeed::Touch(StoredTouch { path, concern, cause }) => {
             Subject::Touch { call, touch: Touch { path: path.path().into(), concern, cause } }
         }
-        None => Subject::Call { feeds_shell: call.program() == "curl" && shim::line_feeds_shell(caller, &call), call },
+        HelperDeed::Start => {
+            Subject::Call { feeds_shell: call.program() == "curl" && shim::line_feeds_shell(caller, &call), call }
+        }
     };
     let is_for_one_file = matches!(&subject, Subject::Touch { touch, .. }
         if touch.concern == Concern::Guarded || pass::is_left_for_file(caller, &touch.path));
     match guard::admit(caller, &subject, &Direct, None) {
-        Decision::Run if is_for_one_file => Ok(ONLY_THIS_FILE),
+        Decision::Run if is_for_one_file => Ok(ONLY_THIS_ONCE),
         Decision::Run => Ok(0),
         Decision::Refuse(message) | Decision::LetAgentAsk(message) => {
             caller.tell(&message);

@@ -315,7 +315,9 @@ impl Ledger {
         let is_busy = |id: Id| {
             git_step.is_some_and(|(step, _)| step == id) || changes.values().any(|change| change.before.step == id)
         };
-        let ended = Vec::from_iter(steps.open.extract_if(.., |id, open| open.is_over() && !is_busy(*id)));
+        let ended = Vec::from_iter(
+            steps.open.extract_if(.., |id, open| open.is_over() && !open.visits_databases && !is_busy(*id)),
+        );
         if steps.unused.len() >= MOST_KNOWN {
             steps.unused.clear();
         }

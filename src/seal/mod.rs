@@ -1,12 +1,13 @@
-//! The entrance for a sealed run: the kernel stops each call that could destroy a file or start a program, and a
+//! The entrance for a sealed run: the kernel stops each call that could destroy a file, start a program or connect, and a
 //! supervisor decides what becomes of it. `sys::seal` has the kernel's side.
 //!
 //! | File | Its job |
 //! |---|---|
 //! | `supervisor` | Receives each call and hands it on. Slow work never holds up the next call. |
-//! | `files`, `renames`, `starts` | Find out what one call is about |
+//! | `files`, `renames`, `starts`, `connections` | Find out what one call is about |
 //! | `decide`, `trust` | The decisions about a file and about a program, on plain values |
 //! | `keep` | Stores what a call is about to change, and has the `ledger` log that |
+//! | `databases`, `sqlite` | Have a server's databases kept around a step, and SQLite's files at each prompt |
 //! | `chores` | Logs what has come of it, once the path is at rest |
 //! | `processes`, `command`, `steps` | Who is calling, and which step that belongs to |
 //! | `wrapping` | Finds the model's line in what an agent has its shell run |
@@ -16,6 +17,7 @@
 
 mod chores;
 mod command;
+mod connections;
 mod databases;
 mod decide;
 mod files;
@@ -26,6 +28,7 @@ mod processes;
 mod programs;
 mod queue;
 mod renames;
+mod sqlite;
 mod starts;
 mod steps;
 mod supervisor;

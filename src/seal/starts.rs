@@ -117,7 +117,11 @@ impl Worker<'_> {
         }
         let mut process = before.clone();
         process.restart(trust, role, command);
-        lock(&self.shared.processes).update(process);
+        lock(&self.shared.processes).update(process.clone());
+        // What these run in a container connects from outside the seal.
+        if trust == Trust::Ordinary && listed("docker podman docker-compose podman-compose", &program.name) {
+            super::databases::note_visit(self, &Calling { process: &process, ..*calling });
+        }
         Ok(Reply::GoOn)
     }
 

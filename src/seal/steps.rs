@@ -41,6 +41,8 @@ pub struct OpenStep {
     pub kept_bytes: u64,
     /// What has been logged as missed for it.
     pub missed: HashSet<String>,
+    /// What changes in the project's databases until its end is its work.
+    pub visits_databases: bool,
     last_change: Instant,
     ending: Ending,
 }
@@ -98,6 +100,7 @@ impl Steps {
             snapshot: None,
             kept_bytes: 0,
             missed: HashSet::new(),
+            visits_databases: false,
             last_change: Instant::now(),
             ending,
         };
@@ -119,6 +122,20 @@ impl Steps {
     pub fn go_on_with(&mut self, step: Id) -> Option<Id> {
         let Step { author, command, .. } = self.open.get(&step)?.step.clone();
         Some(self.begin(self.new_step(author, command), Ending::Pause))
+    }
+
+    /// Whether `step`, in which `command` turns to a database, has yet to claim what changes there. A server's does not.
+    pub fn may_own_databases(&mut self, step: Id, command: &SealedCommand) -> bool {
+        let Some(open) = self.open.get_mut(&step).filter(|open| !open.visits_databases) else { return false };
+        // The run's own program is not done with them when it pauses.
+        if command.life == Life::Run && !self.has_turns {
+            open.ending = Ending::Exit(command.leader);
+        }
+        match open.ending {
+            Ending::Exit(_) => !self.has_turns || !command.is_server_of_agent(),
+            Ending::Report { .. } => true,
+            Ending::Pause | Ending::Over => false,
+        }
     }
 
     /// Whether a tool call that names `path` is under way.

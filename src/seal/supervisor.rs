@@ -5,11 +5,13 @@
 //! name the same path. A second thread that waits to receive costs time, and spares no caller an EINTR.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::chores::{self, Haste};
+use super::connections::Connections;
 use super::decide::FileAct;
 use super::ledger::Ledger;
 use super::lock;
@@ -54,6 +56,10 @@ pub struct Shared {
     pub batch: Batch,
     /// How much the store has gained since that was last counted.
     pub added_bytes: AtomicU64,
+    pub workspace: PathBuf,
+    pub connections: Mutex<Connections>,
+    /// Whoever asks about a connection has this.
+    pub asking: Mutex<()>,
     pub deleted: Mutex<Deleted>,
     pub kept: AtomicUsize,
     pub refused: AtomicUsize,
@@ -93,6 +99,9 @@ impl Supervision for Supervisor {
             Notes::of(&caller.state, log.workspace()).map(|notes| notes.tracked_disposable).unwrap_or_default();
         let shared = Arc::new(Shared {
             listener,
+            workspace: log.workspace().into(),
+            connections: Mutex::default(),
+            asking: Mutex::default(),
             own: Own::with_shims(&caller),
             known_files: KnownFiles::find(&caller),
             variables: fixed::among(&caller.env).join("\0".as_ref()).into_encoded_bytes(),
@@ -196,7 +205,7 @@ impl<'a> Worker<'a> {
         let calling =
             &Calling { stopped, thread: Thread { id: stopped.thread, process: process.id }, process: &process };
         let is_askfirst = matches!(process.trust, Trust::Shim | Trust::Askfirst | Trust::Probe);
-        if !matches!(stopped.call, Syscall::Start { .. }) {
+        if !matches!(stopped.call, Syscall::Start { .. } | Syscall::Connect { .. }) {
             lock(&process.command).dir.get_or_insert_with(|| calling.thread.directory().unwrap_or_default());
         }
         let outcome = match stopped.call {
@@ -209,6 +218,12 @@ impl<'a> Worker<'a> {
             Syscall::Message { address, room } if is_askfirst => self.respond(calling, address, room),
             Syscall::Message { .. } => Ok(Reply::GoOn),
             _ if is_askfirst => Ok(Reply::GoOn),
+            Syscall::Connect { socket, address, length } => {
+                calling.thread.peer(address, length).map(|peer| self.connect(calling, socket, peer))
+            }
+            Syscall::ConnectWithMessage(socket, address) => {
+                calling.thread.peer_in_message(address).map(|peer| self.connect(calling, socket, peer))
+            }
             Syscall::Open(named, opening) => self.open(calling, named, opening),
             Syscall::OpenWithHow(named, how) => {
                 calling.thread.read_how(named, how).and_then(|(named, opening)| self.open(calling, named, opening))

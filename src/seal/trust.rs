@@ -79,6 +79,7 @@ pub fn start(before: Trust, origin: ProcessOrigin, program: &Program) -> Start {
         return Start::GoesOn(if program.name.starts_with("askfirst") { Trust::Askfirst } else { Trust::Shim });
     }
     let is_git = program.name == "git" || program.is_part_of_git;
+    let is_probe = is_git || listed(names::DATABASE_PROBES, &program.name);
     let admitted = match CORE.iter().find(|tool| **tool == program.name) {
         // Such a script is a wrapper. What it starts is judged in its turn, and gets the yes by a pass.
         _ if program.is_script && !program.is_part_of_git => Trust::Ordinary,
@@ -92,10 +93,10 @@ pub fn start(before: Trust, origin: ProcessOrigin, program: &Program) -> Start {
     };
     match (before, origin) {
         (Trust::Shim, ProcessOrigin::Started) => Start::GoesOn(admitted),
-        (Trust::Shim | Trust::Askfirst, ProcessOrigin::Forked) if is_git || program.name == "kubectl" => {
+        (Trust::Shim | Trust::Askfirst, ProcessOrigin::Forked) if is_probe || program.name == "kubectl" => {
             Start::GoesOn(Trust::Probe)
         }
-        (Trust::Probe, _) if is_git => Start::GoesOn(Trust::Probe),
+        (Trust::Probe, _) if is_probe => Start::GoesOn(Trust::Probe),
         (Trust::Admitted("git"), _) if is_git => Start::GoesOn(admitted),
         (Trust::GitScript, _) => Start::GoesOn(admitted),
         _ if program.has_rule => Start::IsJudged(admitted),

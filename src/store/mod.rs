@@ -160,6 +160,24 @@ impl Store {
         if end == key.size { Ok(()) } else { file.set_len(key.size) }
     }
 
+    /// Fills `start` with the first bytes of the content of `key`, if it has that many.
+    pub fn read_start(&self, key: Key, start: &mut [u8]) {
+        // The error ends the reading.
+        let _ = self.read(key, &mut |offset, bytes| {
+            if let (0, Some(first)) = (offset, bytes.get(..start.len())) {
+                start.copy_from_slice(first);
+            }
+            Err(io::ErrorKind::Other.into())
+        });
+    }
+
+    /// Returns a file in `dir` that has no name, and has the content of `key`.
+    pub fn copy_into(&self, key: Key, dir: &Path) -> io::Result<File> {
+        let file = tempfile::tempfile_in(dir)?;
+        self.write_to(key, &file)?;
+        Ok(file)
+    }
+
     /// Moves the content of `key` out of the store to `path`, which takes no room. That works only while it is whole,
     /// and on the same file system.
     pub fn move_out(&self, key: Key, path: &Path) -> io::Result<()> {

@@ -1,7 +1,9 @@
 //! Reads the commands that a `[[client]]` describes: it finds their statements, and has the language's module read them.
 
+use super::login::Login;
 use super::sql::{self, Server, Statement};
-use super::{Effect, Reading, ToolWorld, console, curl, declared, github, mongo, pattern, sqlite};
+use super::sql_extent::SqlSession;
+use super::{Effect, Reading, ToolWorld, console, curl, declared, github, mongo, pattern, project_database, sqlite};
 use crate::call::flags::Args;
 use crate::call::{Arg, Call, Input, Unreadable};
 use crate::failure::Result;
@@ -65,19 +67,37 @@ impl Use<'_> {
                 }
                 effects.extend(sqlite::effects(&self.database_files(), &texts, &call.context, world));
             }
-            Language::Console => self.send(effects, console::statements),
-            Language::Mongo => self.send(effects, mongo::statements),
-            language => self.send(effects, |text| sql::statements(language, text)),
+            Language::Console => {
+                self.send(effects, |texts| texts.iter().flat_map(|text| console::statements(text)).collect())
+            }
+            Language::Mongo => {
+                self.send(effects, |texts| texts.iter().flat_map(|text| mongo::statements(text)).collect())
+            }
+            language => self.send(effects, |texts| {
+                let mut session = SqlSession::new(language);
+                texts.iter().for_each(|text| sql::read(&mut session, text));
+                session.statements
+            }),
         }
         Ok(reading)
     }
 
     /// Adds an effect for each statement that `find` finds in the call's texts.
-    fn send(&self, effects: &mut Vec<Effect>, find: impl Fn(&str) -> Vec<Statement>) {
-        let server = if self.is_local() { Server::Local } else { Server::Elsewhere };
-        for text in self.texts(effects) {
-            effects.extend(find(&text).into_iter().map(|statement| Effect::Sql(statement, server)));
+    fn send(&self, effects: &mut Vec<Effect>, find: impl Fn(&[String]) -> Vec<Statement>) {
+        let statements = find(&self.texts(effects));
+        if statements.is_empty() {
+            return;
         }
+        let login = match self.tool.target {
+            Some(Target::ProjectDatabase) => project_database::login(self.args, &self.call.context, self.world),
+            _ => Login::of(self.call, self.args),
+        };
+        let server = match login {
+            Some(login) => Server::At(login.into()),
+            None if self.is_local() => Server::Local,
+            None => Server::Elsewhere,
+        };
+        effects.extend(statements.into_iter().map(|statement| Effect::Sql(statement, server.clone())));
     }
 
     fn is_local(&self) -> bool {

@@ -4,12 +4,15 @@
 //! can only make the kind worse.
 
 use std::ops::ControlFlow;
+use std::rc::Rc;
 
 use sqlparser::ast::{self, visit_expressions, visit_statements};
 use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::login::Login;
+use super::sql_extent::{Extent, SqlSession};
 use crate::policy::names;
 use crate::policy::rule::Language;
 use crate::text::{listed, shorten};
@@ -30,7 +33,7 @@ const MOST_TOKENS: usize = 4000;
 /// The most characters of a statement that are shown.
 const MOST_SHOWN: usize = 200;
 /// The word that stands in for a hole, since the tokenizer needs one.
-const HOLE_WORD: &str = "unknown_text";
+pub(super) const HOLE_WORD: &str = "unknown_text";
 
 /// What a statement does, from the most harmless to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,11 +45,13 @@ pub enum StatementKind {
 }
 
 /// Where a database server is.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Server {
     /// It is on this machine.
     Local,
     Elsewhere,
+    /// It is a PostgreSQL or MySQL at an address of this machine, or of one of its containers.
+    At(Rc<Login>),
 }
 
 /// One SQL statement, or one of the client's own commands.
@@ -57,6 +62,8 @@ pub struct Statement {
     pub text: String,
     /// This hash of the whole text tells apart statements that are shown alike.
     pub digest: String,
+    /// What it can change, if that is known to be nothing but databases of its server.
+    pub extent: Option<Extent>,
 }
 
 impl Statement {
@@ -64,7 +71,7 @@ impl Statement {
     pub(super) fn new(kind: StatementKind, text: &str) -> Self {
         let words: Vec<&str> = text.split_whitespace().take(MOST_SHOWN).collect();
         let line = words.join(" ").replace(HOLE_WORD, "…").replace('\0', "…");
-        Self { kind, text: shorten(&line, MOST_SHOWN), digest: crate::text::short_hash(text) }
+        Self { kind, text: shorten(&line, MOST_SHOWN), digest: crate::text::short_hash(text), extent: None }
     }
 }
 
@@ -98,29 +105,32 @@ pub(super) fn parses(text: &str) -> bool {
 
 /// Returns the statements of `text` that do more than read.
 pub(super) fn statements(language: Language, text: &str) -> Vec<Statement> {
-    let dialect = dialect(language);
+    let mut session = SqlSession::new(language);
+    read(&mut session, text);
+    session.statements
+}
+
+/// Adds those statements to `session`, which may have been sent other texts before.
+pub(super) fn read(session: &mut SqlSession, text: &str) {
     // MySQL runs what stands in `/*! … */`.
     let prepared = text.replace('\0', HOLE_WORD).replace("/*!", "; ");
-    let Ok(tokens) = Tokenizer::new(dialect, &prepared).tokenize() else {
-        return vec![Statement::new(StatementKind::Destroy, text)];
+    let Ok(tokens) = Tokenizer::new(dialect(session.language), &prepared).tokenize() else {
+        return session.statements.push(Statement::new(StatementKind::Destroy, text));
     };
-    let mut found = Vec::new();
     let mut pending = Vec::new();
     let mut tokens = tokens.into_iter();
     while let Some(token) = tokens.next() {
         match token {
-            Token::SemiColon => found.push(statement(dialect, std::mem::take(&mut pending))),
+            Token::SemiColon => add_statement(session, std::mem::take(&mut pending)),
             // One of the client's own commands also ends the statement before it.
             Token::Backslash => {
-                found.push(client_command(&mut tokens));
-                found.push(statement(dialect, std::mem::take(&mut pending)));
+                session.add_command(client_command(&mut tokens));
+                add_statement(session, std::mem::take(&mut pending));
             }
             token => pending.push(token),
         }
     }
-    found.push(statement(dialect, pending));
-    found.retain(|statement| statement.kind > StatementKind::Read);
-    found
+    add_statement(session, pending);
 }
 
 /// Reads the client's own command from the tokens after its backslash, up to a semicolon or the end of the line.
@@ -139,12 +149,14 @@ fn client_command(tokens: &mut impl Iterator<Item = Token>) -> Statement {
     Statement::new(kind, &text)
 }
 
-fn statement(dialect: &dyn Dialect, tokens: Vec<Token>) -> Statement {
+fn add_statement(session: &mut SqlSession, tokens: Vec<Token>) {
     let text: String = tokens.iter().map(Token::to_string).collect();
-    Statement::new(classify(dialect, tokens), &text)
+    let parse = || Parser::new(dialect(session.language)).with_tokens(tokens.clone()).parse_statements().ok();
+    let tree = if tokens.len() <= MOST_TOKENS { parse() } else { None };
+    session.add(Statement::new(classify(&tokens, tree.as_ref()), &text), &tokens, tree.as_ref());
 }
 
-fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> StatementKind {
+fn classify(tokens: &[Token], tree: Option<&Vec<ast::Statement>>) -> StatementKind {
     let words: Vec<String> = tokens.iter().filter_map(unquoted_word).collect();
     let Some(first) = words.first() else { return StatementKind::Read };
     let has = |table: &str| words.iter().any(|word| listed(table, word));
@@ -164,10 +176,8 @@ fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> StatementKind {
         _ => StatementKind::Write,
     };
     // A query can contain statements and call functions, and only its tree tells which.
-    if tokens.len() <= MOST_TOKENS
-        && let Ok(tree) = Parser::new(dialect).with_tokens(tokens).parse_statements()
-    {
-        return if contains_destroying_statement(&tree) || calls_harmful_function(&tree) {
+    if let Some(tree) = tree {
+        return if contains_destroying_statement(tree) || calls_harmful_function(tree) {
             StatementKind::Destroy
         } else {
             by_first_word
@@ -179,7 +189,7 @@ fn classify(dialect: &dyn Dialect, tokens: Vec<Token>) -> StatementKind {
 }
 
 /// Returns a keyword or an unquoted name in upper case. An opening parenthesis counts, since it can start a query.
-fn unquoted_word(token: &Token) -> Option<String> {
+pub(super) fn unquoted_word(token: &Token) -> Option<String> {
     match token {
         Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_uppercase()),
         Token::LParen => Some("(".into()),
@@ -209,7 +219,7 @@ fn calls_harmful_function(tree: &Vec<ast::Statement>) -> bool {
     search.is_break()
 }
 
-fn is_harmful_function(name: &str) -> bool {
+pub(super) fn is_harmful_function(name: &str) -> bool {
     listed(names::HARMFUL_SQL_FUNCTIONS, name.to_lowercase())
 }
 

@@ -1,6 +1,7 @@
 //! Reads what the sqlite3 shell is given: SQL, and the shell's own commands, each on a line that starts with a dot.
 
 use super::sql::{self, Statement, StatementKind};
+use super::sql_extent::SqlSession;
 use super::writers::Way;
 use super::{Effect, ToolWorld, pattern};
 use crate::call::{Arg, Context, Input};
@@ -28,16 +29,32 @@ struct SqliteReader<'a> {
     context: &'a Context,
     world: &'a dyn ToolWorld,
     reads: usize,
+    sql: SqlSession,
 }
 
 /// Returns the effects of running `texts` on the database in one of `files`.
 pub fn effects(files: &[Arg], texts: &[String], context: &Context, world: &dyn ToolWorld) -> Vec<Effect> {
-    let mut reader = SqliteReader { session: Session::default(), effects: Vec::new(), context, world, reads: 0 };
+    let mut reader = SqliteReader {
+        session: Session::default(),
+        effects: Vec::new(),
+        context,
+        world,
+        reads: 0,
+        sql: SqlSession::new(Language::Sqlite),
+    };
     for file in files {
         reader.open(&file.text());
     }
     for text in texts {
         reader.read(text);
+    }
+    for statement in std::mem::take(&mut reader.sql.statements) {
+        if statement.text.to_uppercase().starts_with("ATTACH") {
+            let name = statement.text.split(['\'', '"']).nth(1).filter(|name| !name.contains('…'));
+            reader.open(name.unwrap_or("\0"));
+        } else {
+            reader.session.statements.push(statement);
+        }
     }
     if !reader.session.statements.is_empty() {
         reader.effects.push(Effect::Sqlite(reader.session));
@@ -66,24 +83,13 @@ impl SqliteReader<'_> {
             // Inside a statement, a dot is part of that.
             let is_between_statements = sql.trim_end().is_empty() || sql.trim_end().ends_with(';');
             if is_between_statements && line.trim_start().starts_with('.') {
-                self.add_sql(&std::mem::take(&mut sql));
+                sql::read(&mut self.sql, &std::mem::take(&mut sql));
                 self.add_command(line.trim());
             } else if !is_between_statements || !line.trim_start().starts_with("--") && !line.starts_with('#') {
                 sql.extend([line, "\n"]);
             }
         }
-        self.add_sql(&sql);
-    }
-
-    fn add_sql(&mut self, text: &str) {
-        for statement in sql::statements(Language::Sqlite, text) {
-            if statement.text.to_uppercase().starts_with("ATTACH") {
-                let name = statement.text.split(['\'', '"']).nth(1).filter(|name| !name.contains('…'));
-                self.open(name.unwrap_or("\0"));
-            } else {
-                self.session.statements.push(statement);
-            }
-        }
+        sql::read(&mut self.sql, &sql);
     }
 
     fn add_command(&mut self, line: &str) {
@@ -108,8 +114,8 @@ impl SqliteReader<'_> {
             }
             ".open" => self.open(file),
             ".cd" => self.open("\0"),
-            ".import" => self.session.statements.push(Statement::new(StatementKind::Write, line)),
-            _ => self.session.statements.push(Statement::new(StatementKind::Destroy, line)),
+            ".import" => self.sql.statements.push(Statement::new(StatementKind::Write, line)),
+            _ => self.sql.statements.push(Statement::new(StatementKind::Destroy, line)),
         }
     }
 

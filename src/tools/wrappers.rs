@@ -6,9 +6,9 @@
 use super::pattern::{self, is_one_of};
 use super::{Effect, ToolWorld, declared, items, packages, run, script};
 use crate::call::flags::{Args, Flag, Habit, Syntax};
-use crate::call::{Arg, Call, Context, Env, Input};
-use crate::policy::builtin;
+use crate::call::{Arg, Call, Context, Env, InContainer, Input};
 use crate::policy::rule::{Runs, Wrapper, WrapperPlace, names_program};
+use crate::policy::{builtin, names};
 use crate::text::listed;
 
 /// A call that takes more steps than this to read counts as unknown.
@@ -27,19 +27,19 @@ pub fn effects(wrapper: &Wrapper, call: &Call, world: &dyn ToolWorld) -> Vec<Eff
         let Some(readings) = readings(wrapper, call.program(), words) else {
             return vec![Effect::Unknown("options that askfirst does not know".into())];
         };
-        for mut args in readings {
+        for (mut args, skipped) in readings {
             let settings = Vec::from_iter(args.values_of(&wrapper.settings).filter_map(as_option));
             args.flags.extend(settings);
             if let Some(tool) = builtin::tool(call.program()) {
                 declared::add_variables(tool, call, &mut args);
             }
             if !wrapper.takes_several {
-                effects.extend(effects_of_reading(wrapper, &args, call, world));
+                effects.extend(effects_of_reading(wrapper, &args, skipped.as_ref(), call, world));
                 continue;
             }
             for operand in &args.operands {
                 let alone = Args { operands: vec![operand.clone()], flags: args.flags.clone(), ..Args::default() };
-                effects.extend(effects_of_reading(wrapper, &alone, call, world));
+                effects.extend(effects_of_reading(wrapper, &alone, None, call, world));
             }
         }
     }
@@ -55,8 +55,8 @@ fn as_option(setting: &Arg) -> Option<Flag> {
 
 /// Returns each way to read `words`: the wrapper's options, and as operands what it runs. `None` if there are too many.
 ///
-/// Options may stand after each of the wrapper's own words.
-fn readings(wrapper: &Wrapper, program: &str, words: &[Arg]) -> Option<Vec<Args>> {
+/// Options may stand after each of the wrapper's own words. Each reading comes with the last of those, such as a host.
+fn readings(wrapper: &Wrapper, program: &str, words: &[Arg]) -> Option<Vec<(Args, Option<Arg>)>> {
     let tool = builtin::tool(program);
     let aliases = tool.map_or("", |tool| &tool.aliases);
     let mut habits = tool.map_or(&[Habit::Abbreviates][..], declared::habits).to_vec();
@@ -71,20 +71,22 @@ fn readings(wrapper: &Wrapper, program: &str, words: &[Arg]) -> Option<Vec<Args>
         |args: &Args| if wrapper.options_anywhere { drop_operand(args) } else { read_on(args, &syntax) };
 
     let mut readings = Vec::new();
-    let mut pending = vec![(syntax.read(words), &own_words[..])];
+    let mut pending = vec![(syntax.read(words), &own_words[..], None)];
     for _ in 0..MOST_STEPS {
-        let Some((args, own_words)) = pending.pop() else { return Some(readings) };
+        let Some((args, own_words, last)) = pending.pop() else { return Some(readings) };
         if args.doubtful.contains(&0) {
-            pending.push((without_first(&args), own_words));
+            pending.push((without_first(&args), own_words, last.clone()));
         }
         let next_is = |choices: &str| args.operands.first().is_some_and(|word| is_one_of(choices, word, aliases));
         match own_words.split_first() {
-            Some((choices, later)) if next_is(choices) => pending.push((without_first(&args), later)),
+            Some((choices, later)) if next_is(choices) => {
+                pending.push((without_first(&args), later, args.operands.first().cloned()))
+            }
             // `su -c TEXT` needs no user.
-            Some((&"*", _)) if args.operands.is_empty() => readings.push(args),
+            Some((&"*", _)) if args.operands.is_empty() => readings.push((args, last)),
             Some(_) => {}
             None if wrapper.except.split_ascii_whitespace().any(next_is) => {}
-            None => readings.push(args),
+            None => readings.push((args, last)),
         }
     }
     None
@@ -101,7 +103,13 @@ fn drop_operand(args: &Args) -> Args {
     Args { operands: args.operands[1..].into(), doubtful, ..args.clone() }
 }
 
-fn effects_of_reading(wrapper: &Wrapper, args: &Args, call: &Call, world: &dyn ToolWorld) -> Vec<Effect> {
+fn effects_of_reading(
+    wrapper: &Wrapper,
+    args: &Args,
+    skipped: Option<&Arg>,
+    call: &Call,
+    world: &dyn ToolWorld,
+) -> Vec<Effect> {
     let is_inert = |condition: &str| match condition.split_once('=') {
         Some(_) => pattern::surely_meets(args, condition),
         None => args.spelled(condition).any(|flag| flag.on && !flag.is_doubtful),
@@ -110,6 +118,9 @@ fn effects_of_reading(wrapper: &Wrapper, args: &Args, call: &Call, world: &dyn T
         return Vec::new();
     }
     let mut context = place(wrapper, args, &call.context);
+    if wrapper.place == WrapperPlace::Container {
+        context.container = skipped.and_then(|name| container(wrapper, name, args, &call.context));
+    }
     // A file on stdin is one of this machine, and cannot be read from there.
     if matches!(wrapper.place, WrapperPlace::Remote | WrapperPlace::Container)
         && matches!(context.stdin, Input::File(_))
@@ -158,6 +169,21 @@ fn place(wrapper: &Wrapper, args: &Args, outer: &Context) -> Context {
         context = context.within(dir);
     }
     if args.spelled(&wrapper.moves).next().is_some() { context.at(None) } else { context }
+}
+
+/// Returns the container `name` that a call in `outer` enters, unless it may be another project's or another machine's.
+fn container(wrapper: &Wrapper, name: &Arg, args: &Args, outer: &Context) -> Option<InContainer> {
+    let is_service = wrapper.command.contains("compose");
+    let is_chosen_otherwise = args
+        .has_any("--host --context --connection --url --remote --project-name --project-directory")
+        || !args
+            .values("--file")
+            .all(|file| listed(names::COMPOSE_FILES, file.text().trim_start_matches("./").as_bytes()))
+        || outer.env.changes.keys().any(|variable| listed("DOCKER_* COMPOSE_* CONTAINER_*", variable));
+    if is_chosen_otherwise || !(is_service || wrapper.command.ends_with(" exec")) {
+        return None;
+    }
+    Some(InContainer { name: name.known()?.to_str()?.into(), is_service, dir: outer.cwd.clone()? })
 }
 
 /// Changes `env` as the wrapper's options and leading `NAME=value` operands say. Returns the operands after those.

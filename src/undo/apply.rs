@@ -9,9 +9,11 @@ use super::planner::{LeftAlone, Obstacle};
 use super::write::Restorer;
 use super::{InGit, Undo, UndoError};
 use crate::caller::Caller;
+use crate::database;
 use crate::facts::policy_files;
 use crate::failure::{Failure, Result};
 use crate::history::contents::Contents;
+use crate::history::databases::{self, NotRestored};
 use crate::history::{Progress, capture, checkpoint, usage};
 use crate::journal::{self, Event, Outcome, Record};
 use crate::log::{Author, Before, Changed, Data, Entry, Id, Log, RepoState, SnapshotHeader, SnapshotKind, Wanted};
@@ -44,6 +46,15 @@ pub struct Unfinished {
     kept: Option<Id>,
 }
 
+impl From<NotRestored> for Obstacle {
+    fn from(cause: NotRestored) -> Self {
+        match cause {
+            NotRestored::ChangedSince => Self::ChangedSince,
+            NotRestored::Failed(cause) => Self::Failed(cause),
+        }
+    }
+}
+
 impl Undo<'_> {
     /// Carries it out.
     pub fn carry_out(mut self) -> Result<UndoReport, UndoError> {
@@ -59,7 +70,7 @@ impl Undo<'_> {
             steps: self.task.steps.clone(),
             left: self.plan.left.keys().map(|path| path.as_path().into()).collect(),
             left_whole: self.plan.left_whole.iter().map(|path| path.as_path().into()).collect(),
-            waits: self.plan.left.values().any(|left| matches!(left.obstacle, Obstacle::Open(_))),
+            waits: self.plan.left.values().any(|left| left.obstacle.passes()),
             repos: self.task.repos.clone(),
         };
         let run = self.task.log.run().map(|run| run.id());
@@ -226,12 +237,19 @@ impl Unfinished {
         let mut progress = Progress::new("restoring file", actions.len());
         let mut left = BTreeMap::new();
         let mut failure = None;
+        let mut made = actions.len();
         for (place, action) in actions.iter().enumerate().skip(self.done) {
             progress.step();
             let outcome = match action {
+                Changed::Path { path, before, after } if database::is_name(path.path()) => {
+                    databases::put_back(caller, self.workspace(), path.path(), before, after).map_err(Obstacle::from)
+                }
                 Changed::Path { path, before, after } => restorer.change(path.path(), before, after),
                 // What follows a move counts on all that came before it.
-                Changed::Moved(_) if failure.is_some() => break,
+                Changed::Moved(_) if failure.is_some() => {
+                    made = place;
+                    break;
+                }
                 Changed::Moved(moved) => self
                     .note_progress(place)
                     .and_then(|()| restorer.rename(moved))
@@ -243,11 +261,13 @@ impl Unfinished {
                 failure.get_or_insert(format!("cannot restore {}: {cause}", escape_path(action.path())));
             }
             left.insert(action.path().into(), LeftAlone { obstacle, step: None });
-            if failure.is_some() && matches!(action, Changed::Moved(_)) {
+            if failure.is_some() && (matches!(action, Changed::Moved(_)) || database::is_name(action.path())) {
+                made = place;
                 break;
             }
         }
         failure = failure.or(restorer.finish_folders().err().map(|error| format!("cannot restore a folder: {error}")));
+        actions.truncate(made);
         actions.retain(|action| !left.contains_key(action.path()));
 
         let mut in_git = Vec::new();

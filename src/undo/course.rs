@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use crate::caller::Caller;
+use crate::database::{self, DatabasesSeen, sqlite};
 use crate::facts::content::disposable::{self, Folder};
-use crate::facts::{files, sqlite, walk};
+use crate::facts::{files, walk};
 use crate::failure::Result;
 use crate::history::{checkpoint, find};
 use crate::log::{
@@ -24,6 +25,10 @@ pub struct Course {
     pub doubts: Vec<String>,
     /// The same for a change of anybody else's.
     pub doubts_about_others: Vec<String>,
+    /// Each sentence names a database that is not kept, and that is not known to have changed.
+    pub not_covered: Vec<String>,
+    /// Each says what a step could not keep, and comes with that step.
+    pub missed: Vec<(Id, String)>,
 }
 
 impl Course {
@@ -35,6 +40,15 @@ impl Course {
             Vec::from_iter(caught_up.err().map(|failure| format!("The latest changes are not known: {failure}.")));
         if Notes::of(&caller.state, run.workspace()).is_none_or(|notes| notes.since > run.id()) {
             doubts.push("The checkpoint of the workspace was lost, so some changes are not known.".into());
+        }
+        let databases = DatabasesSeen::of(&caller.state, run.workspace());
+        for (name, gap) in databases.iter().flat_map(DatabasesSeen::gaps) {
+            let cause = gap.cause.trim_end_matches('.');
+            if gap.run == Some(run.id()) {
+                course.doubts.push(format!("{name} may have changed, and is not kept as it is now: {cause}."));
+            } else {
+                course.not_covered.push(format!("Not covered: {name}: {cause}."));
+            }
         }
         // A seal logs the run's own changes as they happen.
         if run.header.sealed {
@@ -51,7 +65,9 @@ impl Course {
         let Story { steps, changes, .. } = &mut story;
         changes.retain(|change| {
             let step = &steps[&change.step].step;
-            let is_here = change.what.path().starts_with(run.workspace()) && step.kind != StepKind::Migrated;
+            let path = change.what.path();
+            let is_here =
+                (path.starts_with(run.workspace()) || database::is_name(path)) && step.kind != StepKind::Migrated;
             let is_agents = step.run == Some(run.id()) && step.author != Author::Other;
             change.time > run.id() && (is_agents || is_here || step.undo().is_some())
         });
@@ -66,8 +82,8 @@ impl Course {
         let is_own = |step: &Id| {
             *step == run.id() || story.steps.get(step).is_some_and(|record| record.step.run == Some(run.id()))
         };
-        doubts
-            .extend(story.missed.iter().filter(|(step, _)| is_own(step)).map(|(_, text)| format!("Not kept: {text}.")));
+        let missed = story.missed.iter().filter(|(step, _)| is_own(step));
+        let missed = missed.map(|(step, text)| (*step, format!("Not kept: {text}."))).collect();
         if story.purged.iter().any(|step| step.run == Some(run.id()) && step.kind != StepKind::Copy) {
             doubts.push("A step of this run has been purged, so its changes stay.".into());
         }
@@ -76,7 +92,7 @@ impl Course {
         if story.logs_with_gap.iter().any(is_own_log) {
             doubts_about_others.push("A part of what has happened since the run began has been pruned.".into());
         }
-        Ok(Self { run: run.clone(), story, doubts, doubts_about_others })
+        Ok(Self { run: run.clone(), story, doubts, doubts_about_others, not_covered: Vec::new(), missed })
     }
 
     /// Returns a sentence about each folder that checkpoints have left out, and in which something has changed since `time`.
@@ -101,6 +117,12 @@ impl Course {
                 format!("Something has changed in {}, which no checkpoint covers.", name_in(self.run.workspace(), dir))
             })
             .collect()
+    }
+
+    /// Returns a sentence about each thing that was not kept at `time` or later, or at a time that is not known.
+    pub fn missed_since(&self, time: Id) -> Vec<String> {
+        let missed = self.missed.iter().filter(|(step, _)| *step >= time || *step == self.run.id());
+        missed.map(|(_, sentence)| sentence.clone()).collect()
     }
 
     pub fn step(&self, id: Id) -> &Step {

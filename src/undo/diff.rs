@@ -10,7 +10,7 @@ use super::of_run::leave_git_its_own;
 use super::planner::{self, LeftAlone, Manner};
 use crate::caller::Caller;
 use crate::failure::Result;
-use crate::history::contents::{Contents, on_disk};
+use crate::history::contents::on_disk;
 use crate::log::{
     Author, Change, Changed, Data, LastSeen, Log, RefChange, Run, Step, Story, Version, Wanted, Why, not_seen,
 };
@@ -43,7 +43,7 @@ impl Differ {
                 secrets.extend([before, after].into_iter().flatten().map(|version| *version.clone()));
             }
         }
-        Self { contents: Contents::open(caller), secrets }
+        Self { secrets, ..Self::plain(caller) }
     }
 }
 
@@ -70,7 +70,7 @@ impl Diff {
         changes.retain(|change| change.what.is_of_files());
         leave_git_its_own(&mut changes);
         differ.contents.fetch_from_git(caller, &mut changes)?;
-        let disk = RealDisk::new(caller, &differ.contents, changes.len());
+        let disk = RealDisk::new(caller, &differ.contents, run.workspace(), changes.len());
         let plan = planner::plan(changes, Manner::Forced, &Default::default(), &disk);
         drop(disk);
 
@@ -97,7 +97,8 @@ impl Diff {
             refs,
             beyond: plan.left,
             left_out,
-            doubts: [course.doubts, course.doubts_about_others].concat(),
+            doubts: [course.missed_since(run.id()), course.doubts, course.doubts_about_others, course.not_covered]
+                .concat(),
             differ,
         })
     }

@@ -6,13 +6,13 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::planner::Disk;
+use super::planner::{Disk, Obstacle};
 use crate::caller::Caller;
+use crate::database::sqlite;
 use crate::facts::content::disposable;
 use crate::facts::files;
-use crate::facts::sqlite;
-use crate::history::Progress;
 use crate::history::contents::{Contents, on_disk};
+use crate::history::{Progress, databases};
 use crate::log::{AtPath, Content, Data, Id, Stamp, Version, nanoseconds};
 use crate::policy::by_name;
 use crate::store::{Durability, Writer};
@@ -26,6 +26,9 @@ const MOST_MERGED: u64 = 8 << 20;
 pub struct RealDisk<'a> {
     caller: &'a Caller,
     contents: &'a Contents,
+    /// Its files say how to log in to a database.
+    workspace: PathBuf,
+    minds_locks: bool,
     /// For each path that was looked at, whether it is a folder that is reached through folders alone.
     folders: RefCell<HashMap<OsString, bool>>,
     /// The files that are open for writing, each with one such process.
@@ -36,10 +39,12 @@ pub struct RealDisk<'a> {
 
 impl<'a> RealDisk<'a> {
     /// It takes no file for open. `paths` is about how many it will be asked for.
-    pub fn new(caller: &'a Caller, contents: &'a Contents, paths: usize) -> Self {
+    pub fn new(caller: &'a Caller, contents: &'a Contents, workspace: &Path, paths: usize) -> Self {
         Self {
             caller,
             contents,
+            workspace: workspace.into(),
+            minds_locks: false,
             folders: RefCell::default(),
             writers: BTreeMap::new(),
             spans: Vec::new(),
@@ -47,9 +52,9 @@ impl<'a> RealDisk<'a> {
         }
     }
 
-    /// Has it know which files are open for writing, and during which `spans` the steps to take back were under way.
+    /// Has it know what is open for writing or locked, and during which `spans` the steps to take back were under way.
     pub fn for_undo(self, spans: &[Range<Id>]) -> Self {
-        Self { writers: proc::open_for_writing().into_iter().collect(), spans: spans.into(), ..self }
+        Self { writers: proc::open_for_writing().into_iter().collect(), minds_locks: true, spans: spans.into(), ..self }
     }
 
     /// A folder that cannot be looked at counts as one, so that what is in it shows as unreadable.
@@ -124,6 +129,16 @@ impl Disk for RealDisk<'_> {
 
     fn is_database(&self, path: &Path) -> bool {
         sqlite::is_database(path)
+    }
+
+    fn database(&self, name: &Path) -> Result<AtPath, Obstacle> {
+        // Whoever has a lock may yet write, so the wait comes before the look.
+        if self.minds_locks
+            && let Some(holder) = databases::lock_holder(self.caller, &self.workspace, name)
+        {
+            return Err(Obstacle::Locked(holder));
+        }
+        databases::keep(self.caller, &self.workspace, name).map_err(Obstacle::Unreached)
     }
 
     fn writer_of(&self, path: &Path) -> Option<String> {

@@ -1,17 +1,21 @@
 //! Compares two versions of one file, line by line.
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
+use crate::caller::Caller;
+use crate::database::{self, TableChange};
 use crate::history::contents::Contents;
 use crate::log::{AtPath, Author, Content, Data, Version};
 use crate::policy::by_name;
 use crate::state::Bytes;
+use crate::sys::prober::Prober;
 use crate::text::decode_exactly;
+use crate::text::mask::mask;
 
 /// After this long on one file, the diff is still right, but may be longer than it need be.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -44,6 +48,12 @@ pub struct FileDiff {
     pub modes: Option<[String; 2]>,
     /// The hunks of a unified diff. They are empty if only the mode, the encoding or the line ends differ.
     pub hunks: String,
+    /// For a database, the tables whose rows differ. Its hunks are those of its schema.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tables: Option<Vec<TableChange>>,
+    /// Why a database's tables are not shown.
+    #[serde(skip)]
+    pub lacks_tables: Option<String>,
     #[serde(skip)]
     pub is_shared: bool,
 }
@@ -91,9 +101,38 @@ pub struct Differ {
     pub contents: Contents,
     /// The versions of secret files, which stay hidden under any name.
     pub secrets: Vec<Version>,
+    pub(super) prober: Prober,
+    /// A private folder with room for a dump.
+    pub(super) scratch: PathBuf,
 }
 
 impl Differ {
+    /// Makes one that knows of no secret.
+    pub(super) fn plain(caller: &Caller) -> Self {
+        let scratch = caller.state.writable().map_or_else(|_| std::env::temp_dir(), PathBuf::from);
+        Self { contents: Contents::open(caller), secrets: Vec::new(), prober: Prober::new(&caller.env), scratch }
+    }
+
+    /// Compares each of `files`, and a database by its tables.
+    pub fn compare_all<'a>(&'a self, files: &'a [ChangedFile]) -> impl Iterator<Item = FileDiff> {
+        files.iter().map(|file| {
+            let mut diff = self.compare(file);
+            if diff.hidden.is_none_or(|why| matches!(why, Hidden::Secret | Hidden::Folder)) || file.is_moved {
+                return diff;
+            }
+            match self.outlines(file, files) {
+                Some(Ok([old, new])) => {
+                    diff.add_lines(&mask(&old.schema), &mask(&new.schema));
+                    (diff.hidden, diff.tables) = (None, Some(new.changes_since(&old)));
+                }
+                Some(Err(cause)) => diff.lacks_tables = Some(cause),
+                None => {}
+            }
+            diff
+        })
+    }
+
+    /// Compares the lines of `file`.
     pub fn compare(&self, file: &ChangedFile) -> FileDiff {
         let modes = file.before.as_ref().zip(file.after.as_ref()).filter(|(old, new)| {
             old.data().is_some() == new.data().is_some() && !old.has_mode_of(new) && !new.is_left_out()
@@ -107,6 +146,8 @@ impl Differ {
             removed: 0,
             modes: modes.map(|(old, new)| [old.mode, new.mode].map(|mode| format!("{mode:o}"))),
             hunks: String::new(),
+            tables: None,
+            lacks_tables: None,
             is_shared: file.is_shared,
         };
         let is_only_of_mode = file
@@ -127,6 +168,10 @@ impl Differ {
 
     fn text(&self, path: &Path, at_path: &AtPath) -> Result<String, Hidden> {
         let Some(version) = at_path else { return Ok(String::new()) };
+        // A dump has the rows, which are nobody's business here.
+        if database::is_name(path) {
+            return Err(Hidden::Binary);
+        }
         if by_name::is_secret(path) {
             return Err(Hidden::Secret);
         }

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::planner::{Manner, Obstacle, Planner};
-use crate::facts::sqlite::{companions, database_of};
+use crate::database::sqlite::{companions, database_of};
 use crate::log::{AtPath, Id, Version, nanoseconds};
 use crate::policy::names;
 

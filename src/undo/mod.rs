@@ -21,6 +21,7 @@ pub mod of_snapshots;
 pub mod outcome;
 pub mod planner;
 mod repo;
+mod tables;
 pub mod timeline;
 pub mod verify;
 pub mod versions;
@@ -85,6 +86,8 @@ pub struct Task {
     pub unknown: Vec<Bytes>,
     /// Each sentence says why the history may not have all that has happened.
     pub doubts: Vec<String>,
+    /// Each sentence names a database of which the history knows nothing.
+    pub not_covered: Vec<String>,
     /// It does nothing at all if a backup is damaged, or a link has appeared above a path.
     pub is_all_or_nothing: bool,
 }
@@ -116,6 +119,7 @@ impl Task {
             moved_refs: Vec::new(),
             unknown: Vec::new(),
             doubts: Vec::new(),
+            not_covered: Vec::new(),
             is_all_or_nothing: false,
         }
     }
@@ -128,7 +132,7 @@ impl Task {
         let mut changes = std::mem::take(&mut self.changes);
         let in_index = Vec::from_iter(changes.extract_if(.., |change| !change.what.is_of_files()));
         contents.fetch_from_git(caller, &mut changes)?;
-        let disk = disk::RealDisk::new(caller, &contents, changes.len()).for_undo(&self.spans);
+        let disk = disk::RealDisk::new(caller, &contents, self.log.workspace(), changes.len()).for_undo(&self.spans);
         let plan = planner::plan(changes, self.manner, &self.surroundings, &disk);
         drop(disk);
         if self.is_all_or_nothing {

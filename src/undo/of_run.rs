@@ -54,7 +54,12 @@ pub fn task_for_run(caller: &Caller, run: &Run, request: UndoRequest) -> Result<
     }
     let span = |record: &StepRecord| record.step.id..record.ended.unwrap_or_else(Id::next);
     task.spans = steps.iter().filter_map(|step| course.story.steps.get(step)).map(span).collect();
-    let unseen = steps.first().map(|first| course.changed_unseen(*first)).unwrap_or_default();
+    let mut unseen = steps.first().map(|first| course.changed_unseen(*first)).unwrap_or_default();
+    unseen.extend(course.missed_since(match task.request {
+        UndoRequest::Step(first) | UndoRequest::To(first) => first,
+        UndoRequest::Turn(_) => steps.first().and_then(|first| turn_of(&course, *first)).unwrap_or(id),
+        _ => id,
+    }));
     for change in &course.story.changes {
         if taken_back.has(change) {
             task.surroundings.undone.insert(change.what.path().into());
@@ -62,7 +67,8 @@ pub fn task_for_run(caller: &Caller, run: &Run, request: UndoRequest) -> Result<
             task.surroundings.undone.remove(change.what.path().as_os_str());
         }
     }
-    let Course { story, doubts, doubts_about_others, .. } = course;
+    let Course { story, doubts, doubts_about_others, not_covered, .. } = course;
+    task.not_covered = not_covered;
     task.doubts = if is_all { [doubts, unseen, doubts_about_others].concat() } else { [doubts, unseen].concat() };
     task.changes =
         story.changes.into_iter().zip(chosen).filter_map(|(change, is_chosen)| is_chosen.then_some(change)).collect();

@@ -126,7 +126,7 @@ impl Timeline {
         let mut changes =
             Vec::from_iter(steps.iter().flat_map(|step| step.files.iter().take(MOST_COUNTED)).map(as_change));
         // Only numbers are shown, so no copy of a secret need be known.
-        let differ = Differ { contents: crate::history::contents::Contents::open(caller), secrets: Vec::new() };
+        let differ = Differ::plain(caller);
         differ.contents.fetch_from_git(caller, &mut changes)?;
         let mut fetched = changes.into_iter().map(|change| change.what);
         for step in &mut steps {

@@ -9,12 +9,13 @@ use super::disk::RealDisk;
 use super::planner::Disk;
 use super::repo;
 use crate::caller::Caller;
+use crate::database;
 use crate::facts::content::disposable;
 use crate::facts::files;
 use crate::failure::Result;
 use crate::history::Progress;
 use crate::history::contents::Contents;
-use crate::log::{Before, RepoState, Snapshot, SnapshotKind};
+use crate::log::{Before, RepoState, Snapshot, SnapshotKind, not_seen};
 
 /// The way in which one path differs from a snapshot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -35,12 +36,15 @@ pub struct Comparer<'a> {
 
 impl<'a> Comparer<'a> {
     pub fn new(caller: &'a Caller, contents: &'a Contents, snapshot: &Snapshot) -> Self {
-        Self { contents, disk: RealDisk::new(caller, contents, snapshot.paths.len()) }
+        Self { contents, disk: RealDisk::new(caller, contents, snapshot.header.workspace.path(), snapshot.paths.len()) }
     }
 
     /// Tells how what is at the path of `kept` differs from it, if it does.
     pub fn difference(&self, kept: &Before) -> Option<Mismatch> {
-        match (&kept.version, self.disk.at(kept.path.path())) {
+        let path = kept.path.path();
+        let now =
+            if database::is_name(path) { self.disk.database(path).unwrap_or(not_seen()) } else { self.disk.at(path) };
+        match (&kept.version, now) {
             (then, now) if self.contents.are_equal(then, &now) => None,
             (None, _) => Some(Mismatch::Appeared),
             (_, None) => Some(Mismatch::Vanished),

@@ -12,9 +12,10 @@ use super::of_snapshots::change_of;
 use super::planner::{self, Manner};
 use super::{Task, UndoError};
 use crate::caller::Caller;
+use crate::database;
 use crate::failure::Result;
 use crate::history::contents::{Contents, on_disk};
-use crate::history::{checkpoint, find};
+use crate::history::{checkpoint, databases, find};
 use crate::log::{Before, Change, Changed, Data, Id, LastSeen, Log, Run, Story, UndoRequest, Version, Wanted};
 use crate::state::Bytes;
 use crate::sys::paths;
@@ -82,7 +83,11 @@ impl PathHistory {
     }
 
     fn read_exactly(caller: &Caller, path: &Path) -> Result<Self> {
-        let runs = Vec::from_iter(Run::all(&caller.state)?.filter(|run| path.starts_with(run.workspace())));
+        let here = find::workspace_here(caller);
+        let is_around = |run: &Run| {
+            if database::is_name(path) { run.workspace() == here } else { path.starts_with(run.workspace()) }
+        };
+        let runs = Vec::from_iter(Run::all(&caller.state)?.filter(is_around));
         for workspace in HashSet::<&Path>::from_iter(runs.iter().map(Run::workspace)) {
             // The versions that are logged can be listed all the same.
             let _ = checkpoint::catch_up(caller, workspace);
@@ -269,7 +274,7 @@ impl PathHistory {
     }
 
     /// Whether it is as the last `restore` has left it. The newest version that differs is then the one that this replaced.
-    fn is_just_restored(&self, contents: &Contents) -> bool {
+    fn is_just_restored(&self, caller: &Caller, contents: &Contents) -> bool {
         let Some(last) = self
             .story
             .changes
@@ -282,7 +287,11 @@ impl PathHistory {
             .step
             .undo()
             .is_some_and(|undo| matches!(undo.request, UndoRequest::Paths { .. }));
-        let is_as_left = |change: &Change| matches!(&change.what, Changed::Path { path, after, .. } if contents.are_equal(after, &on_disk(path.path())));
+        let now = |path: &Path| match database::is_name(path) {
+            true => databases::keep(caller, &find::workspace_here(caller), path).unwrap_or_default(),
+            false => on_disk(path),
+        };
+        let is_as_left = |change: &Change| matches!(&change.what, Changed::Path { path, after, .. } if contents.are_equal(after, &now(path.path())));
         is_restore && self.story.changes.iter().filter(|change| change.step == last.step).all(is_as_left)
     }
 
@@ -291,15 +300,13 @@ impl PathHistory {
         for (place, version) in self.versions.iter().enumerate() {
             let mut changes = self.changes_for(version);
             contents.fetch_from_git(caller, &mut changes)?;
-            if planner::plan(
+            let plan = planner::plan(
                 changes.clone(),
                 Manner::Forced,
                 &Default::default(),
-                &RealDisk::new(caller, contents, changes.len()),
-            )
-            .actions
-            .is_empty()
-            {
+                &RealDisk::new(caller, contents, &find::workspace_here(caller), changes.len()),
+            );
+            if plan.actions.is_empty() && !plan.left.values().any(|left| left.obstacle.passes()) {
                 continue;
             }
             // Of a folder that is gone, the older versions give the files that this one does not have.
@@ -342,7 +349,7 @@ pub fn task(
                 )))?;
                 (named.0, typed.to_owned(), named.1, named.2)
             }
-            None if history.is_just_restored(&contents) => {
+            None if history.is_just_restored(caller, &contents) => {
                 sentences.push(format!(
                     "{name} is as the last restore has left it. For another version: askfirst history {name}"
                 ));

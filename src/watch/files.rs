@@ -9,7 +9,7 @@ use crate::log::{Id, Log, Run, Step};
 use crate::report::gaps::name_in;
 use crate::text::{escape, name_of};
 use crate::undo::diff::Diff;
-use crate::undo::wording::plan;
+use crate::undo::wording::{plan, story};
 use crate::undo::{UndoError, versions};
 
 /// Some files, each of which can be brought back.
@@ -32,11 +32,13 @@ pub struct ListedFile {
 impl Files {
     fn of_diff(title: String, source: Id, workspace: &Path, diff: Diff) -> Self {
         let mut list = Vec::new();
-        for file in diff.files.iter().map(|file| diff.differ.compare(file)) {
+        for file in diff.differ.compare_all(&diff.files) {
             let path = file.path.path();
             let row =
                 format!("{:7}  {}  +{} -{}", name_of(&file.change), name_in(workspace, path), file.added, file.removed);
-            let detail = file.hidden.map_or(file.hunks, |why| format!("Its lines are not shown: {}.", name_of(&why)));
+            let tables = String::from_iter(story::tables(&file).into_iter().map(|line| line + "\n"));
+            let detail =
+                file.hidden.map_or(tables + &file.hunks, |why| format!("Its lines are not shown: {}.", name_of(&why)));
             list.push(ListedFile { path: path.into(), row, detail });
         }
         Self { title: escape(&title), source, workspace: workspace.into(), list, cursor: 0 }

@@ -94,7 +94,7 @@ fn text_of(caller: &Caller, undo: &Undo) -> String {
             .into_iter()
             .map(|line| format!("Left alone: {line}")),
     );
-    lines.extend(undo.task.doubts.iter().cloned());
+    lines.extend(undo.task.doubts.iter().chain(&undo.task.not_covered).cloned());
     lines.extend(
         plan::commands_for_refs(caller, &undo.task.moved_refs, workspace)
             .into_iter()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// The files of the module at `path`, which may lack its extension.
 fn files_of(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {
-        return vec![path.with_extension("rs")];
+        return Vec::from_iter(Some(path.with_extension("rs")).filter(|file| file.exists()));
     }
     let entries = fs::read_dir(path).unwrap();
     entries.flat_map(|entry| files_of(&entry.unwrap().path())).collect()

@@ -142,7 +142,7 @@ fn digest_of_lost(parts: &[Part]) -> String {
     for finding in parts.iter().flat_map(|part| &part.findings).filter(|finding| !finding.loss.is_empty()) {
         lost.extend(finding.loss.essential().map(|file| file.add_to(&mut Fingerprint::default()).finish()));
         lost.extend(finding.loss.repos.iter().flat_map(|repo| &repo.tips).map(|tip| tip.id.clone()));
-        lost.extend(finding.bound.iter().cloned());
+        lost.extend(finding.bound.iter().chain(&finding.loss.databases).cloned());
     }
     let mut digest = Fingerprint::default();
     for item in &lost {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::CliResult;
 use super::args::Format;
+use super::databases::{self, Coverage, Trial};
 use super::output::print_json;
 use crate::agents::health::{self, Health};
 use crate::agents::permissions::AgentSettings;
@@ -31,6 +32,7 @@ struct DoctorReport {
     tools: Vec<tools::ToolTrial>,
     hooks: Vec<Health>,
     seal: seal::SealTrial,
+    databases: Vec<Coverage>,
     #[serde(flatten)]
     notes: DoctorNotes,
 }
@@ -65,6 +67,8 @@ impl DoctorReport {
         }
         check_policy(caller, &mut notes);
         check_state(caller, &mut notes);
+        let (databases, unread) = databases::coverage(caller, Trial::Dump);
+        notes.warnings.extend(unread);
         notes.warnings.extend(hold::all(caller).iter().map(|found| format!("on hold: {}", redact(&found.hold.cause))));
         if let Some(failure) = notify::last_failure(caller) {
             notes.problems.push(format!("notify failed {} ago: {}", failure.time.age(), redact(&failure.cause)));
@@ -72,7 +76,7 @@ impl DoctorReport {
         let ok = hooks.iter().all(|hook| hook.answers || hook.skipped.is_some())
             && seal.state != seal::SealState::Broken
             && notes.problems.is_empty();
-        Ok(Self { ok, tools, hooks, seal, notes })
+        Ok(Self { ok, tools, hooks, seal, databases, notes })
     }
 
     fn print(&self, style: Style) {
@@ -87,6 +91,7 @@ impl DoctorReport {
             seal::SealState::Broken => style.bad("BROKEN"),
         };
         println!("seal     {state}: {}", self.seal.detail);
+        self.databases.iter().for_each(|database| database.print("database ", style));
         for warning in &self.notes.warnings {
             println!("{} {warning}", style.warn("warning:"));
         }

@@ -6,6 +6,7 @@ pub mod changes;
 pub mod cluster;
 pub mod consequence;
 pub mod copies;
+pub mod databases;
 pub mod declared;
 pub mod git;
 pub mod overwritten;

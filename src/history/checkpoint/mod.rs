@@ -16,6 +16,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::databases::{self, Moment};
 use super::transcript::{self, Unreported};
 use super::usage;
 use crate::caller::Caller;
@@ -101,7 +102,9 @@ pub fn catch_up(caller: &Caller, workspace: &Path) -> Result<()> {
     if Notes::of(&caller.state, workspace).is_none() {
         return Ok(());
     }
-    let mut checkpoint = Checkpoint::open(caller, Log::of_day(&caller.state, workspace)?)?;
+    let log = Log::of_day(&caller.state, workspace)?;
+    databases::catch_up(caller, &log, Moment::OnRequest);
+    let mut checkpoint = Checkpoint::open(caller, log)?;
     checkpoint.look(Look::ForChanges)?;
     checkpoint.finish()
 }
@@ -173,7 +176,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     /// Lists the steps that have not ended.
-    pub fn open_steps(&self) -> impl Iterator<Item = &Step> {
+    fn open_steps(&self) -> impl Iterator<Item = &Step> {
         self.last.notes.open_steps.iter().map(|(step, _)| step)
     }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use harm::{Class, Harm, Reach, Reversibility};
 pub use programs::*;
 
-/// Which local files a command destroys. Its rule then applies only if they have unsaved content.
+/// What a command destroys. Where that is files, its rule applies only if they have unsaved content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Destroys {
@@ -21,6 +21,8 @@ pub enum Destroys {
     Operands,
     /// It destroys what the last operand contains and the others do not.
     Extras,
+    /// It destroys what the database of its tool has. The rule applies whether or not that is kept.
+    Database,
 }
 
 /// A named kind of harm: which calls cause it, how bad it is, and what to tell people.

@@ -73,6 +73,14 @@ pub enum Syscall {
         argv: u64,
         variables: u64,
     },
+    /// It connects the descriptor `socket` to the `sockaddr` at this address, which has this length.
+    Connect {
+        socket: i32,
+        address: u64,
+        length: usize,
+    },
+    /// The same with TCP Fast Open, where a `msghdr` at this address has those two.
+    ConnectWithMessage(i32, u64),
     /// It asks for the variables of the run, and has `room` bytes for them at this address.
     AreYouThere {
         address: u64,
@@ -195,6 +203,17 @@ pub const STOPPED: &[FilterRow] = &[
     always(libc::SYS_fchmod, |a| Syscall::ChangeMode(descriptor(a[0]))),
     always(libc::SYS_fchmodat, |a| Syscall::ChangeMode(at(a[0], a[1]))),
     always(SYS_FCHMODAT2, |a| Syscall::ChangeMode(at(a[0], a[1]))),
+    always(libc::SYS_connect, |a| connect(a[0], a[1], a[2])),
+    FilterRow {
+        number: libc::SYS_sendto,
+        tests: &[has_any(3, libc::MSG_FASTOPEN)],
+        read: |a| connect(a[0], a[4], a[5]),
+    },
+    FilterRow {
+        number: libc::SYS_sendmsg,
+        tests: &[has_any(2, libc::MSG_FASTOPEN)],
+        read: |a| Syscall::ConnectWithMessage(a[0] as i32, a[1]),
+    },
     always(libc::SYS_execve, |a| Syscall::Start { program: here(a[0]), argv: a[1], variables: a[2] }),
     always(libc::SYS_execveat, |a| Syscall::Start { program: at(a[0], a[1]), argv: a[2], variables: a[3] }),
     #[cfg(target_arch = "x86_64")]
@@ -222,6 +241,10 @@ pub const STOPPED: &[FilterRow] = &[
     #[cfg(target_arch = "x86_64")]
     always(libc::SYS_mknod, |a| Syscall::Make(here(a[0]))),
 ];
+
+fn connect(socket: u64, address: u64, length: u64) -> Syscall {
+    Syscall::Connect { socket: socket as i32, address, length: length as u32 as usize }
+}
 
 fn rename(from: NamedPath, to: NamedPath, flags: u64) -> Syscall {
     let renaming = match flags as u32 {

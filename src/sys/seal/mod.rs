@@ -12,6 +12,7 @@ mod launch;
 mod listener;
 mod naming;
 mod resolve;
+mod sockets;
 mod thread;
 
 pub use calls::{Follow, NamedPath, Opening, Renaming, Syscall};
@@ -19,6 +20,7 @@ pub use kin::{Kin, kin_of};
 pub use launch::{Supervision, ask_helper, launch};
 pub use listener::{Listener, Reply, StoppedCall};
 pub use resolve::Resolved;
+pub use sockets::{Peer, is_behind_bridge};
 pub use thread::{Activity, Thread};
 
 use std::ffi::{OsStr, OsString};

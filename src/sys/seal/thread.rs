@@ -48,7 +48,7 @@ impl Thread {
         format!("/proc/{}/{name}", self.id).into()
     }
 
-    fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+    pub(super) fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
         let remote = RemoteIoVec { base: address as usize, len: buffer.len() };
         match process_vm_readv(Pid::from_raw(self.id as i32), &mut [IoSliceMut::new(buffer)], &[remote])? {
             length if length == remote.len => Ok(()),
@@ -130,7 +130,11 @@ impl Thread {
         {
             return Activity::Running { user_time };
         }
-        if STOPPED.iter().any(|row| first_word.parse() == Ok(row.number)) {
+        // No call about a file can be under way behind one about a socket.
+        let is_about_socket = [libc::SYS_connect, libc::SYS_sendto, libc::SYS_sendmsg]
+            .iter()
+            .any(|number| first_word.parse() == Ok(*number));
+        if !is_about_socket && STOPPED.iter().any(|row| first_word.parse() == Ok(row.number)) {
             Activity::InStoppedCall
         } else {
             Activity::Elsewhere

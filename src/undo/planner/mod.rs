@@ -16,6 +16,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::groups;
+use crate::database;
 use crate::log::{AtPath, Change, Changed, Content, Id, Move, Version};
 use crate::state::Bytes;
 use view::View;
@@ -39,6 +40,8 @@ pub trait Disk {
     fn has_changed_outside_steps(&self, path: &Path) -> bool;
     /// Whether the file at `path` starts as a SQLite database does.
     fn is_database(&self, path: &Path) -> bool;
+    /// Returns the version that the database `name` has now.
+    fn database(&self, name: &Path) -> Result<AtPath, Obstacle>;
     /// Names a process that has the file at `path`, or one below it, open for writing.
     fn writer_of(&self, path: &Path) -> Option<String>;
 }
@@ -69,6 +72,10 @@ pub enum Obstacle {
     Littered,
     /// What is there now cannot be read, and so cannot be kept.
     Unreadable,
+    /// It is a database that cannot be dumped now, for this reason.
+    Unreached(#[serde(skip)] String),
+    /// It is a database in which this session has a lock.
+    Locked(#[serde(skip)] String),
     /// This process has it open for writing.
     Open(#[serde(skip)] String),
     /// It goes back only together with this path, which cannot.
@@ -151,6 +158,8 @@ pub fn plan(mut changes: Vec<Change>, manner: Manner, surroundings: &Surrounding
         overwritten: HashSet::new(),
         plan: Plan::default(),
     };
+    // They come first, so that no file has gone back yet if one fails.
+    planner.take_back_databases(Vec::from_iter(changes.extract_if(.., |change| database::is_name(change.what.path()))));
     while let Some(place) = changes.iter().rposition(|change| matches!(change.what, Changed::Moved(_))) {
         planner.take_back_paths(changes.split_off(place + 1));
         planner.add_wishes_to_plan(true);
@@ -167,6 +176,26 @@ impl Planner<'_> {
     pub fn leave(&mut self, path: &Path, obstacle: Obstacle, step: Option<Id>) {
         self.wishes.remove(path.as_os_str());
         self.plan.left.insert(path.into(), LeftAlone { obstacle, step });
+    }
+
+    /// Plans the way back for `changes`, which are all of databases.
+    fn take_back_databases(&mut self, mut changes: Vec<Change>) {
+        changes.sort_by(|first, second| first.what.path().cmp(second.what.path()));
+        for changes in changes.chunk_by(|first, second| first.what.path() == second.what.path()) {
+            let name = changes[0].what.path();
+            match self.disk.database(name) {
+                Ok(now) => {
+                    self.view.set(name.into(), now);
+                    self.take_back_path(changes.into());
+                }
+                Err(obstacle) => self.leave(name, obstacle, None),
+            }
+            // Half a way back would leave it in a state that fits no file.
+            if self.plan.left.contains_key(name) {
+                self.wishes.remove(name.as_os_str());
+            }
+        }
+        self.add_wishes_to_plan(false);
     }
 
     /// Finds the wishes for `changes`, among which is no move.
@@ -235,6 +264,13 @@ impl Planner<'_> {
         self.add_wishes_to_plan(true);
         self.view.rename(to, from);
         self.plan.actions.push(Changed::Moved(Move { from: moved.to, to: moved.from, version: moved.version }.into()));
+    }
+}
+
+impl Obstacle {
+    /// Whether it may be gone by the next try.
+    pub fn passes(&self) -> bool {
+        matches!(self, Self::Open(_) | Self::Unreached(_) | Self::Locked(_))
     }
 }
 

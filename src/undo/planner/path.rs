@@ -68,7 +68,9 @@ impl Planner<'_> {
                     self.overwritten.insert(path.into());
                 }
                 edges.truncate(place);
-            } else if let Some(merged) = self.merged(edge, &state) {
+            } else if !crate::database::is_name(path)
+                && let Some(merged) = self.merged(edge, &state)
+            {
                 self.plan.merged.insert(path.into());
                 state = Some(merged);
                 edges.pop();
@@ -154,7 +156,11 @@ impl Planner<'_> {
             None => {}
         }
         // A build tool would take a source file with its old time for one that it has built already.
-        if self.manner == Manner::Sparing && now.is_some() && wanted.key().is_some_and(|key| key.size <= MOST_WHOLE) {
+        if self.manner == Manner::Sparing
+            && now.is_some()
+            && path.is_absolute()
+            && wanted.key().is_some_and(|key| key.size <= MOST_WHOLE)
+        {
             wanted.modified = self::now();
         }
         Ok(Some(Some(wanted)))

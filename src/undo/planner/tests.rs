@@ -69,6 +69,10 @@ impl Disk for MadeUpDisk {
         path == "/db"
     }
 
+    fn database(&self, name: &Path) -> Result<AtPath, Obstacle> {
+        Ok(self.at(name))
+    }
+
     fn writer_of(&self, path: &Path) -> Option<String> {
         self.open.filter(|open| Path::new(open).starts_with(path)).map(|_| "server".into())
     }

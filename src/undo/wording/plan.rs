@@ -106,6 +106,8 @@ fn obstacle(obstacle: &Obstacle, workspace: &Path) -> String {
         Obstacle::MovedIn => "was moved here from a place that is not covered, so a rewind leaves it".into(),
         Obstacle::Littered => "is new, but a rewind leaves the packages or the build output in it".into(),
         Obstacle::Unreadable => "cannot be read, so a rewind leaves it".into(),
+        Obstacle::Unreached(cause) => format!("cannot be kept as it is now: {}", escape(cause.trim_end_matches('.'))),
+        Obstacle::Locked(session) => format!("is locked by {}. End that transaction, and try again", escape(session)),
         Obstacle::Open(process) => format!("is in use by {}. Stop that, and try again", escape(process)),
         Obstacle::BelongsWith(other) => format!("goes back only together with {}", name_in(workspace, other)),
         Obstacle::BelongsWithLater(other) => {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::plan;
+use crate::database::TableChange;
 use crate::log::{Author, Id, StepKind};
 use crate::report::gaps::name_in;
 use crate::text::{count, escape, fit, fit_end, name_of};
@@ -117,5 +118,23 @@ fn counts(file: &FileDiff) -> String {
         (added, 0, _) => format!("  +{added}"),
         (0, removed, _) => format!("  -{removed}"),
         (added, removed, _) => format!("  +{added} -{removed}"),
+    }
+}
+
+/// Returns a line about each table of `file` whose rows differ.
+pub fn tables(file: &FileDiff) -> Vec<String> {
+    let rows = |number: u64| count(number as usize, "row");
+    let line = |table: &TableChange| {
+        let how = match (table.before, table.after) {
+            (Some(before), Some(after)) if before == after => format!("{}, some of them changed", rows(after)),
+            (Some(before), Some(after)) => format!("from {} to {after}", rows(before)),
+            (Some(before), None) => format!("dropped, with {}", rows(before)),
+            (None, after) => format!("new, with {}", rows(after.unwrap_or(0))),
+        };
+        format!("table {}: {how}", escape(&table.name))
+    };
+    match &file.tables {
+        Some(tables) if tables.is_empty() && file.hunks.is_empty() => vec!["its tables have the same rows".into()],
+        tables => tables.iter().flatten().map(line).collect(),
     }
 }

@@ -1,0 +1,97 @@
+//! Puts one version of a database back. What it replaces has been kept by the look just before.
+
+use std::path::Path;
+
+use super::{Databases, Moment};
+use crate::caller::Caller;
+use crate::database::{Address, Answer, Found, Restoring, Session};
+use crate::log::AtPath;
+use crate::store::{Key, Store};
+
+/// Why a database has not been put back.
+pub enum NotRestored {
+    /// Somebody has written to it since the plan was made.
+    ChangedSince,
+    Failed(String),
+}
+
+impl From<String> for NotRestored {
+    fn from(cause: String) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+fn key_of(at_path: &AtPath) -> Option<Key> {
+    at_path.as_ref()?.key()
+}
+
+/// Names the session that keeps a lock in the database `name` for more than a few seconds, if one does.
+pub fn lock_holder(caller: &Caller, workspace: &Path, name: &Path) -> Option<String> {
+    let (databases, address) = Databases::for_name(caller, workspace, name).ok()?;
+    databases.session(&address).ok()?.wait_for_locks(&address.database).ok()?
+}
+
+/// Makes the database `name`, which was `before` when the plan was made, be `after`. It can be called again after a kill.
+pub fn put_back(
+    caller: &Caller,
+    workspace: &Path,
+    name: &Path,
+    before: &AtPath,
+    after: &AtPath,
+) -> Result<(), NotRestored> {
+    let (mut databases, address) = Databases::for_name(caller, workspace, name)?;
+    let outcome = databases.put_back(&address, before, after);
+    databases.finish().map_err(|failure| failure.to_string())?;
+    outcome
+}
+
+impl Databases<'_> {
+    fn session(&self, address: &Address) -> Answer<Session<'_>> {
+        let server = self.servers.iter().find(|server| server.address.has_server_of(address));
+        let place = self.seen.server(address).and_then(|seen| seen.place.as_ref());
+        let mut session = Session::open(&self.caller.env, server.ok_or("nothing names its server")?, place)?;
+        session.allow(0, std::time::Instant::now(), &self.dir);
+        session.hand_on(&self.lock);
+        Ok(session)
+    }
+
+    fn look_again(&mut self) -> Answer<()> {
+        self.look(Moment::OnRequest).and_then(|()| self.save()).map_err(|failure| failure.to_string())
+    }
+
+    fn put_back(&mut self, address: &Address, before: &AtPath, after: &AtPath) -> Result<(), NotRestored> {
+        let store = Store::of(&self.caller.state);
+        let dump =
+            key_of(after).map(|key| store.copy_into(key, &self.dir)).transpose().map_err(|error| error.to_string())?;
+        if let Some(holder) = self.session(address)?.wait_for_locks(&address.database)? {
+            return Err(format!("{holder} has a lock in it").into());
+        }
+        self.look_again()?;
+        let now = key_of(&self.present(address)?);
+        let is_whole = address.kind.engine().is_some_and(|engine| engine.restores_whole()) && now.is_some();
+        let seen = self.server_seen(address).follow(address);
+        let was_cut_short = seen.restoring.take().is_some_and(|restoring| restoring.target == *after);
+        if now == key_of(after) {
+            return Ok(());
+        }
+        if now != key_of(before) && !was_cut_short {
+            return Err(NotRestored::ChangedSince);
+        }
+        seen.restoring = Some(Restoring { target: after.clone(), is_whole: is_whole && !was_cut_short });
+        self.save().map_err(|failure| failure.to_string())?;
+
+        let session = self.session(address)?;
+        let (client, name) = (session.client(&address.database)?, &address.database);
+        match &dump {
+            Some(dump) => session.engine.restore(client, name, now.is_some(), dump)?,
+            None => session.engine.remove(client, name)?,
+        }
+        drop(session);
+        let seen = self.server_seen(address).follow(address);
+        seen.found = Some(Found { version: after.clone(), dump: key_of(after) });
+        seen.restoring = Some(Restoring { target: after.clone(), is_whole: true });
+        // This notes how the server words it now. If it fails, the next look does.
+        let _ = self.look_again();
+        Ok(())
+    }
+}
