@@ -5,7 +5,13 @@
 mod agent_tools;
 mod agents;
 mod approvals;
+mod connections;
 mod crashes;
+mod database_containers;
+mod database_faults;
+mod database_server;
+mod database_verdicts;
+mod databases;
 mod faults;
 mod filters;
 mod find;
