@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::caller::Caller;
-use crate::database::{Answer, DatabasesSeen, Project, SWITCHED_OFF, Session};
+use crate::database::{Answer, DatabasesSeen, Project, SWITCHED_OFF, Session, is_switched_off};
 use crate::facts::policy_files;
 use crate::history::find;
 use crate::report::Style;
@@ -39,8 +39,11 @@ pub fn coverage(caller: &Caller, trial: Trial) -> (Vec<Coverage>, Vec<String>) {
     let scratch = caller.state.writable().unwrap_or(Path::new(""));
     let mut all = Vec::new();
     for server in project.servers() {
-        let mut session =
-            if project.is_switched_off { Err(SWITCHED_OFF.into()) } else { Session::open(&caller.env, &server, None) };
+        let mut session = if is_switched_off(&policy_files) {
+            Err(SWITCHED_OFF.into())
+        } else {
+            Session::open(&caller.env, &server, None)
+        };
         for named in server.databases() {
             let mut try_it = || -> Answer<()> {
                 let (session, name) = (session.as_mut().map_err(|cause| cause.clone())?, &named.address.database);

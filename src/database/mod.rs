@@ -30,13 +30,19 @@ use std::fs::File;
 use std::io::{self, BufRead};
 use std::path::PathBuf;
 
+use crate::policy::files::PolicyFiles;
 pub use address::{Address, EngineKind, is_name};
 pub use outline::{Outline, TableChange};
 pub use place::{Place, is_here, tunnel_at};
-pub use project::{Named, Project, Purpose, Server};
+pub use project::{Named, Project, Purpose, Server, variables_in_file};
 pub use seen::*;
 pub use session::{Client, Session};
 pub use variables::{Variables, read_variables};
+
+/// Whether the policy forbids us to log in, or is broken and may do so.
+pub fn is_switched_off(policy_files: &PolicyFiles) -> bool {
+    policy_files.policy().map_or(true, |policy| policy.keeps_no_database)
+}
 
 /// Why nothing is kept, where a policy says so.
 pub const SWITCHED_OFF: &str = "the policy has run.keep_databases = false, or is broken";

@@ -53,8 +53,6 @@ pub struct Project {
     pub files: Vec<PathBuf>,
     /// Each sentence says why a file could not be read.
     pub problems: Vec<String>,
-    /// The policy forbids us to log in, or is broken and may do so.
-    pub is_switched_off: bool,
     services: Vec<Service>,
     /// Those among `named` that only count if nothing else names their engine.
     without_host: Vec<Named>,
@@ -64,6 +62,16 @@ pub struct Project {
 pub(super) fn text_of_file(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_BYTES)?;
     Some(decode_exactly(&std::fs::read(path).ok()?))
+}
+
+fn variables_of(env: &Environment) -> Variables {
+    env.iter().filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into()))).collect()
+}
+
+/// Reads the `.env` file at `path` for a program that has the variables `env`. One that is absent has none.
+pub fn variables_in_file(env: &Environment, path: &Path) -> Option<Variables> {
+    let text = if path.exists() { text_of_file(path)? } else { String::new() };
+    Some(read_variables(&text, &variables_of(env), &Variables::new()))
 }
 
 fn entries(dir: &Path) -> Vec<(String, bool)> {
@@ -94,9 +102,7 @@ fn folders(workspace: &Path, top: &[(String, bool)]) -> Vec<PathBuf> {
 impl Project {
     /// Reads what `workspace` names, for a program that has the variables `env`.
     pub fn read(env: &Environment, workspace: &Path, policy_files: &PolicyFiles) -> Self {
-        let text =
-            |(name, value): (&std::ffi::OsStr, &std::ffi::OsStr)| Some((name.to_str()?.into(), value.to_str()?.into()));
-        let environment = Variables::from_iter(env.iter().filter_map(text));
+        let environment = variables_of(env);
         let mut project = Self::default();
         project.add_variables(env, &environment, workspace, "the environment", Purpose::Everyday);
 
@@ -116,7 +122,6 @@ impl Project {
                 }
             }
         }
-        project.is_switched_off = policy_files.policy().map_or(true, |policy| policy.keeps_no_database);
         for url in policy_files.policy().into_iter().flat_map(|policy| &policy.databases) {
             let url = variables::expand(url, &mut |name| environment.get(name).or(at_top.get(name)).cloned());
             match Address::parse(&url) {

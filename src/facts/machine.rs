@@ -303,6 +303,10 @@ impl shell::ShellWorld for Machine<'_> {
         lookup::is_program(path)
     }
 
+    fn variables_in(&self, path: &Path) -> Option<database::Variables> {
+        database::variables_in_file(&self.caller.env, path)
+    }
+
     fn top_level(&self, dir: &Path) -> Option<PathBuf> {
         places::work_tree(&paths::physical(dir)).map(PathBuf::from)
     }

@@ -4,7 +4,7 @@ use super::state::{self, ShellState, Value};
 use super::syntax::Quoting::Unquoted;
 use super::syntax::{Atom, Word, WordPart, atoms, bare, name_length};
 use super::walk::{CommandStatus, ShadowedVariable, Walker};
-use crate::call::{Arg, Input};
+use crate::call::{Arg, HOLE, Input};
 use crate::failure::Result;
 use crate::text::{contains, listed};
 
@@ -165,9 +165,13 @@ impl Walker<'_> {
                 self.declare_operand(&mut declaration, &assignment.name, Assigned::Word(word))?;
                 continue;
             }
+            let first_step = self.steps.len();
             for field in self.expand(word)? {
                 let operand = String::from_utf8_lossy(field.bytes());
                 match operand.split_once('=') {
+                    None if declaration.exports() && field.bytes().contains(&HOLE) => {
+                        self.export_printed_variables(first_step)
+                    }
                     Some((name, value)) => {
                         self.declare_operand(&mut declaration, name, Assigned::Value(value.into()))?
                     }

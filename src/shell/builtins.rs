@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::field::Field;
 use super::state::{self, ShellDir, Value};
 use super::syntax::name_length;
+use super::variable_files::is_variable_file;
 use super::walk::{CommandStatus, Walker};
 use crate::call::{Arg, Input};
 use crate::failure::Result;
@@ -97,6 +98,9 @@ impl Walker<'_> {
     }
 
     fn source(&mut self, path: Option<&Arg>) -> Result<Input> {
+        if path.is_some_and(is_variable_file) {
+            self.load_variables(path, false);
+        }
         let script = match path {
             Some(path) => Input::of_file(path, &self.context(None)),
             None => Input::Nothing,

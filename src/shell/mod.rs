@@ -23,6 +23,7 @@ mod state;
 mod syntax;
 mod token;
 mod tree;
+mod variable_files;
 mod walk;
 mod word;
 mod world;

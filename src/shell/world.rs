@@ -1,5 +1,6 @@
 //! What reading a line needs to know about the machine. `facts` answers for the real one.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::call::{Arg, Call, Context, PrintedPaths};
@@ -33,6 +34,8 @@ pub trait ShellWorld {
     fn is_directory(&self, path: &Path) -> bool;
     /// Whether `path` is a file that can be run.
     fn is_program(&self, path: &Path) -> bool;
+    /// Returns the variables in the `.env` file at `path`. One that is absent has none.
+    fn variables_in(&self, path: &Path) -> Option<BTreeMap<String, String>>;
     /// Returns what `git rev-parse --show-toplevel` prints in `dir`.
     fn top_level(&self, dir: &Path) -> Option<PathBuf>;
     /// Returns what is checked out in the repository that git finds from `context`.
@@ -67,6 +70,10 @@ impl ShellWorld for EmptyWorld {
 
     fn is_program(&self, _: &Path) -> bool {
         false
+    }
+
+    fn variables_in(&self, _: &Path) -> Option<BTreeMap<String, String>> {
+        None
     }
 
     fn top_level(&self, _: &Path) -> Option<PathBuf> {

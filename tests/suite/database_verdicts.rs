@@ -47,6 +47,7 @@ fn only_what_is_sure_to_reach_a_kept_database_is_spared() {
     let shop = Shop::new(Kind::Postgres);
     let (world, port, url) = (&shop.world, shop.port, shop.url());
     shop.sql("create database older");
+    world.write(".env.production", "DATABASE_URL=postgres://db.example.invalid/shop");
     let narrow = "-c 'delete from orders where id = 1'";
     for (verdict, line) in [
         ("allow", format!("psql '{url}' {narrow}")),
@@ -59,6 +60,13 @@ fn only_what_is_sure_to_reach_a_kept_database_is_spared() {
         ("allow", "php artisan migrate:rollback".into()),
         ("allow", "flask db downgrade".into()),
         ("allow", "echo 'update a set b = 1 where id = 2' | npx prisma db execute --stdin".into()),
+        ("allow", format!("source .env; psql \"$DATABASE_URL\" {narrow}")),
+        ("allow", format!("export $(grep -v '^#' .env | xargs) && psql $DATABASE_URL {narrow}")),
+        ("allow", "source .venv/bin/activate; set -a; . ./.env; alembic downgrade -1".into()),
+        ("ask", format!("DATABASE_URL='{url}'; source .env.production; psql $DATABASE_URL {narrow}")),
+        ("ask", "set -a; source .env.production; alembic downgrade -1".into()),
+        ("ask", "export $(cat .env.production | xargs); alembic downgrade -1".into()),
+        ("ask", "export $(vault-env); alembic downgrade -1".into()),
         ("ask", format!("psql -h localhost -p {port} older {narrow}")),
         ("ask", format!("psql -h localhost -p {port} template1 {narrow}")),
         ("ask", format!("psql -h localhost -p 1 shop {narrow}")),

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Lookup;
 use crate::call::Arg;
-use crate::database::{DatabasesSeen, EngineKind, Place, Project, Purpose, Server, Session, is_here};
+use crate::database::{DatabasesSeen, EngineKind, Place, Project, Purpose, Server, Session, is_here, is_switched_off};
 use crate::log::{Id, Notes};
+use crate::policy::names;
 use crate::text::listed;
 use crate::tools::login::Login;
 
@@ -52,7 +53,7 @@ fn project_in(look: &Lookup, workspace: &Path) -> Project {
 pub fn kept_server(look: &Lookup, login: &Login) -> Option<KeptServer> {
     let (caller, workspace) = (look.caller, look.places.workspace()?);
     let project = project_in(look, workspace);
-    if project.is_switched_off || (login.may_be_redirected && has_other_server_in_settings(look)) {
+    if is_switched_off(look.situation.policy_files) || (login.may_be_redirected && has_other_server_in_settings(look)) {
         return None;
     }
     let seen = DatabasesSeen::of(&caller.state, workspace);
@@ -130,7 +131,7 @@ pub fn everyday(look: &Lookup) -> Option<EverydayDatabases> {
         return None;
     }
     let project = project_in(look, workspace);
-    let is_about_database = |name: &&String| listed("*DATABASE* DB_* *_DB_* PG* POSTGRES* MYSQL*", name);
+    let is_about_database = |name: &&String| listed(names::VARIABLES_ABOUT_DATABASES, name);
     let changed = Vec::from_iter(context.env.changes.keys().filter(is_about_database));
     // What the line sets wins over any file.
     let on_line = changed
