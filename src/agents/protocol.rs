@@ -224,11 +224,18 @@ pub fn reason_for_block(agent: Agent, reason: &str) -> Option<Value> {
     (agent.dialect == Dialect::Copilot).then(|| answer(agent, HookAnswer::Deny, reason))
 }
 
-/// Returns the JSON that has `agent` pass `text` on to its model, in answer to the report `call`.
-pub fn notice(agent: Agent, call: &HookCall, text: &str) -> Value {
+/// Returns the JSON that has `agent` pass `news` and `warnings` on to its model, in answer to the report `call`.
+/// It shows the `warnings` to the person too, if it can.
+pub fn notice(agent: Agent, call: &HookCall, news: &[String], warnings: &[String]) -> Value {
+    let text = [news, warnings].concat().join("\n");
     match agent.dialect {
         Dialect::Claude | Dialect::Gemini => {
-            json!({ "hookSpecificOutput": { "hookEventName": call.event_name, "additionalContext": text } })
+            let mut notice =
+                json!({ "hookSpecificOutput": { "hookEventName": call.event_name, "additionalContext": text } });
+            if !warnings.is_empty() {
+                notice["systemMessage"] = warnings.join("\n").into();
+            }
+            notice
         }
         Dialect::Cursor => json!({ "continue": true, "additional_context": text }),
         Dialect::Copilot => json!({ "additionalContext": text }),

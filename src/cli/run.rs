@@ -14,8 +14,8 @@ use crate::approval::presence;
 use crate::call::{Arg, Call, Context};
 use crate::caller::Caller;
 use crate::caller::fixed::{self, SHIMS};
-use crate::database::DatabasesSeen;
 use crate::facts::{ancestry, places, policy_files};
+use crate::history::databases;
 use crate::history::runs::{self, Beginning, Guarding};
 use crate::judge::case::Subject;
 use crate::log::Run;
@@ -89,12 +89,8 @@ fn start_run(caller: &Caller, command: &[OsString], guarding: Guarding) -> Optio
             return None;
         }
     };
-    for (name, gap) in DatabasesSeen::of(&caller.state, run.workspace()).iter().flat_map(DatabasesSeen::gaps) {
-        caller.tell(&format!(
-            "askfirst: a rewind of this run will not cover {}: {}\n",
-            escape(name),
-            escape(&gap.cause)
-        ));
+    for sentence in databases::take_untold_gaps(caller, &run.log) {
+        caller.tell(&(sentence + "\n"));
     }
     // A seal keeps what the checkpoint has left out.
     if guarding != Guarding::Seal {

@@ -76,6 +76,8 @@ pub struct Gap {
     pub cause: String,
     /// The agent of this run may have changed it since it was last found.
     pub run: Option<Id>,
+    /// The person has heard of it since the latest run began.
+    pub is_told: bool,
 }
 
 /// An undo has begun to put `target` back.

@@ -56,16 +56,19 @@ fn act(caller: &Caller, agent: Agent) -> u8 {
     if call.event == HookEvent::BeforeTool {
         return reply(agent, &call, &twin::decide_once(caller, agent, &call, || decide(caller, agent, &call)));
     }
-    let mut news = Vec::new();
+    let (mut news, mut warnings) = (Vec::new(), Vec::new());
     let noted = failure::contain(|| {
-        twin::decide_once(caller, agent, &call, || news = note_report(caller, agent, &call));
+        twin::decide_once(caller, agent, &call, || {
+            news = note_report(caller, agent, &call);
+            warnings = reports::warnings(caller, &call);
+        });
         Ok(())
     });
     trace::or_note("the report", noted);
-    if news.is_empty() {
+    if news.is_empty() && warnings.is_empty() {
         return reply(agent, &call, &Decision::Run);
     }
-    let _ = writeln!(io::stdout(), "{}", protocol::notice(agent, &call, &news.join("\n")));
+    let _ = writeln!(io::stdout(), "{}", protocol::notice(agent, &call, &news, &warnings));
     ANSWERED
 }
 

@@ -5,11 +5,11 @@
 use std::path::Path;
 
 use crate::agents::Agent;
-use crate::agents::protocol::HookCall;
+use crate::agents::protocol::{HookCall, HookEvent};
 use crate::approval::{answer, pass, unconfirmed};
 use crate::caller::Caller;
 use crate::history::calls::{self, Deleted};
-use crate::history::{find, runs};
+use crate::history::{databases, find, runs};
 use crate::report::gaps::{count_paths, name_in};
 use crate::text::{count, redact, shorten};
 use crate::trace;
@@ -39,6 +39,14 @@ pub fn after_tool(caller: &Caller, call: &HookCall) -> Vec<String> {
         news.extend(answer::take_untold_reasons(caller));
     }
     news
+}
+
+/// Returns what the person has yet to hear. A run that a hook has begun had no terminal to say it on.
+pub fn warnings(caller: &Caller, call: &HookCall) -> Vec<String> {
+    match (&call.event, find::own_run(caller)) {
+        (HookEvent::AfterTool, Some(run)) => databases::take_untold_gaps(caller, &run.log),
+        _ => Vec::new(),
+    }
 }
 
 /// Notes that a turn begins with `prompt`.

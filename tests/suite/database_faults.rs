@@ -60,7 +60,7 @@ fn a_server_that_hangs_delays_one_step_and_is_not_taken_for_kept() {
     agent.shell(&format!("touch two; {}", shop.line("delete from orders")));
     shop.daemon.as_ref().unwrap().signal(Signal::SIGSTOP);
     let began = Instant::now();
-    assert_eq!(agent.hook("PostToolUse", call), "");
+    assert!(agent.hook("PostToolUse", call).contains("will not cover"));
     agent.turn("More", &["touch three", "touch four", "touch five"]);
     assert!(began.elapsed() < Duration::from_secs(9), "{:?}", began.elapsed());
     assert!(shop.world.undoes_in_part("askfirst undo --run").contains("may have changed"));
@@ -117,6 +117,19 @@ fn an_older_database_that_nothing_names_is_said_to_be_lost_and_is_not_dropped_un
     shop.run("alter database older rename to newer");
     assert!(shop.world.undoes_in_part("askfirst undo --run").contains("/older has changed or gone, and was not kept"));
     assert!(shop.has_database("newer"));
+}
+
+#[test]
+fn with_a_hook_alone_the_person_hears_once_of_a_database_that_is_not_kept() {
+    let (world, [port]) = (World::empty(), free_ports());
+    world.write(".env", format!("DATABASE_URL=postgres://localhost:{port}/shop"));
+    let mut agent = StandIn::start(&world, Guarded::Hook);
+    let answers = ["touch one", "touch two"].map(|line| {
+        let call = agent.begin(line).unwrap();
+        agent.hook("PostToolUse", call)
+    });
+    assert!(answers[0].contains("systemMessage") && answers[0].contains("is not running"), "{answers:?}");
+    assert_eq!(answers[1], "");
 }
 
 #[test]

@@ -197,7 +197,8 @@ impl Databases<'_> {
             _ if has_changed => self.author(moment).run(),
             _ => None,
         };
-        database.gap = Some(Gap { cause, run });
+        let is_told = moment != Moment::Afresh && database.gap.as_ref().is_some_and(|gap| gap.is_told);
+        database.gap = Some(Gap { cause, run, is_told });
     }
 
     fn note_unreached(&self, seen: &mut ServerSeen, cause: &str, moment: Moment) {

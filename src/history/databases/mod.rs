@@ -22,6 +22,7 @@ use crate::policy::Limits;
 use crate::state;
 use crate::store::Writer;
 use crate::sys::signals;
+use crate::text::escape;
 use crate::trace;
 pub use restore::{NotRestored, lock_holder, put_back};
 
@@ -76,6 +77,25 @@ pub fn keep(caller: &Caller, workspace: &Path, name: &Path) -> Answer<AtPath> {
     version
 }
 
+/// Returns a sentence about each database that is not kept, unless the person has had that since a run began.
+pub fn take_untold_gaps(caller: &Caller, log: &Log) -> Vec<String> {
+    let has_untold = |seen: DatabasesSeen| seen.gaps().any(|(_, gap)| !gap.is_told);
+    let mut sentences = Vec::new();
+    if DatabasesSeen::of(&caller.state, log.workspace()).is_some_and(has_untold)
+        && let Ok(Some(mut databases)) = Databases::open(caller, log, None)
+    {
+        for database in databases.seen.servers.iter_mut().flat_map(|server| server.databases.values_mut()) {
+            if let Some(gap) = database.gap.as_mut().filter(|gap| !gap.is_told) {
+                let (name, cause) = (escape(&database.name), escape(&gap.cause));
+                sentences.push(format!("askfirst: a rewind of this run will not cover {name}: {cause}"));
+                gap.is_told = true;
+            }
+        }
+        trace::or_note("the note of what was told", databases.close());
+    }
+    sentences
+}
+
 /// Notes that `visitor` is about to use the databases of the workspace of `log`.
 pub fn note_visitor(caller: &Caller, log: &Log, visitor: Visitor) -> Result<()> {
     let Some(mut databases) = Databases::open(caller, log, None)? else { return Ok(()) };
@@ -96,16 +116,17 @@ impl<'a> Databases<'a> {
     pub fn open(caller: &'a Caller, log: &Log, wanted: Option<Address>) -> Result<Option<Self>> {
         let workspace = log.workspace();
         let policy_files = policy_files::on_disk(caller, Some(workspace));
-        let project = Project::read(&caller.env, workspace, &policy_files);
-        let mut servers = project.servers();
-        servers.retain(|server| !project.is_switched_off && server.may_be_local());
+        let is_switched_off = database::is_switched_off(&policy_files);
+        let mut servers =
+            if is_switched_off { Vec::new() } else { Project::read(&caller.env, workspace, &policy_files).servers() };
+        servers.retain(Server::may_be_local);
         if let Some(address) = &wanted
             && !servers.iter().any(|server| server.address.has_server_of(address))
         {
             servers.push(Server::of(address.clone()));
         }
         let is_known = || caller.state.existing().any(|dir| DatabasesSeen::path(dir, workspace).exists());
-        if (project.is_switched_off && wanted.is_some()) || (servers.is_empty() && !is_known()) {
+        if (is_switched_off && wanted.is_some()) || (servers.is_empty() && !is_known()) {
             return Ok(None);
         }
         caller.state.folder(LAST_SEEN)?;
@@ -122,7 +143,7 @@ impl<'a> Databases<'a> {
             log: log.clone(),
             servers,
             wanted,
-            is_switched_off: project.is_switched_off,
+            is_switched_off,
             seen: stored.clone().unwrap_or_else(new),
             stored,
             limits: policy_files.limits(),
