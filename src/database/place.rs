@@ -14,8 +14,8 @@ use crate::sys::proc::{self, Mark};
 use crate::text::{Fingerprint, listed};
 
 /// A server gets this many pauses to come to rest after our own visit.
-const MOST_PAUSES: usize = 10;
-const PAUSE: Duration = Duration::from_millis(1);
+const MOST_PAUSES: usize = 30;
+const PAUSE: Duration = Duration::from_micros(200);
 
 /// Where a local server is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

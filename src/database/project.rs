@@ -1,5 +1,6 @@
 //! Finds the databases that a workspace names: in the environment, in `.env` and Compose files, and in a policy.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::compose::{self, Service};
@@ -13,6 +14,8 @@ use crate::text::{decode_exactly, escape_path, listed};
 
 /// This many folders of a workspace are searched for files.
 const MOST_FOLDERS: usize = 200;
+/// A folder with more entries than this holds data, and is not searched.
+const MOST_ENTRIES: usize = 500;
 const MOST_BYTES: u64 = 1 << 20;
 
 /// An address, and where it stands.
@@ -74,24 +77,30 @@ pub fn variables_in_file(env: &Environment, path: &Path) -> Option<Variables> {
     Some(read_variables(&text, &variables_of(env), &Variables::new()))
 }
 
-fn entries(dir: &Path) -> Vec<(String, bool)> {
+/// The names in a folder, each with whether that is a folder too.
+type Entries = BTreeMap<String, bool>;
+
+/// Lists `dir`, unless it has more than `most` entries.
+fn entries(dir: &Path, most: usize) -> Entries {
     let entry =
         |entry: std::fs::DirEntry| Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?.is_dir()));
-    let mut entries = Vec::from_iter(paths::list(dir).unwrap_or_default().into_iter().filter_map(entry));
-    entries.sort();
-    entries
+    paths::list_at_most(dir, most).ok().flatten().unwrap_or_default().into_iter().filter_map(entry).collect()
 }
 
 /// Lists the folders of `workspace` that may be a part of its program. `top` has what is right in it.
-fn folders(workspace: &Path, top: &[(String, bool)]) -> Vec<PathBuf> {
+fn folders(workspace: &Path, top: &Entries) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for (name, _) in
-        top.iter().filter(|(name, is_folder)| *is_folder && (!name.starts_with('.') || name == ".devcontainer"))
+        top.iter().filter(|(name, is_folder)| **is_folder && (!name.starts_with('.') || *name == ".devcontainer"))
     {
         let dir = workspace.join(name);
         if listed(names::FOLDERS_OF_PACKAGES, name) {
-            folders
-                .extend(entries(&dir).into_iter().filter(|(_, is_folder)| *is_folder).map(|(name, _)| dir.join(name)));
+            folders.extend(
+                entries(&dir, MOST_ENTRIES)
+                    .into_iter()
+                    .filter(|(_, is_folder)| *is_folder)
+                    .map(|(name, _)| dir.join(name)),
+            );
         }
         folders.push(dir);
     }
@@ -106,19 +115,14 @@ impl Project {
         let mut project = Self::default();
         project.add_variables(env, &environment, workspace, "the environment", Purpose::Everyday);
 
-        let top = entries(workspace);
-        let is_variant = |name: &&str| {
-            name.starts_with(".env.")
-                && !listed(names::VARIABLE_FILES, name)
-                && !listed(names::VARIABLE_TEMPLATES, name)
-        };
-        let variants = Vec::from_iter(top.iter().map(|(name, _)| name.as_str()).filter(is_variant));
-        let at_top = project.add_folder(env, &environment, workspace, workspace, &variants);
+        let top = entries(workspace, usize::MAX);
+        let at_top = project.add_folder(env, &environment, workspace, workspace, &top);
         // The folders of a home directory, or of one that has several repositories, are other projects.
         if env.get("HOME").is_none_or(|home| workspace != home) {
-            for dir in folders(workspace, &top) {
-                if !by_name::is_disposable(&dir) && !dir.join(".git").exists() {
-                    project.add_folder(env, &environment, workspace, &dir, &[]);
+            for dir in folders(workspace, &top).into_iter().filter(|dir| !by_name::is_disposable(dir)) {
+                let inside = entries(&dir, MOST_ENTRIES);
+                if !inside.contains_key(".git") {
+                    project.add_folder(env, &environment, workspace, &dir, &inside);
                 }
             }
         }
@@ -148,18 +152,26 @@ impl Project {
         project
     }
 
-    /// Adds the usual files in `dir`, and the `variants` of `.env`. Returns the variables of its `.env`.
+    /// Adds what the files of `dir` name, which has the entries `inside`. Returns the variables of its `.env`.
     fn add_folder(
         &mut self,
         env: &Environment,
         environment: &Variables,
         workspace: &Path,
         dir: &Path,
-        variants: &[&str],
+        inside: &Entries,
     ) -> Variables {
         let shown = |file: &Path| escape_path(file.strip_prefix(workspace).unwrap_or(file));
+        let present = |names: &'static str| names.split(' ').filter(|name| inside.contains_key(*name));
+        let is_variant = |name: &&str| {
+            dir == workspace
+                && name.starts_with(".env.")
+                && !listed(names::VARIABLE_FILES, name)
+                && !listed(names::VARIABLE_TEMPLATES, name)
+        };
+        let variants = Vec::from_iter(inside.keys().map(String::as_str).filter(is_variant));
         let mut base = Variables::new();
-        for name in names::VARIABLE_FILES.split(' ').chain(variants.iter().copied()) {
+        for name in [Vec::from_iter(present(names::VARIABLE_FILES)), variants.clone()].concat() {
             let Some(text) = text_of_file(&dir.join(name)) else { continue };
             let mut variables = base.clone();
             variables.extend(read_variables(&text, environment, &base));
@@ -175,7 +187,7 @@ impl Project {
         }
 
         let mut services = Vec::new();
-        for file in names::COMPOSE_FILES.split(' ').map(|name| dir.join(name)) {
+        for file in present(names::COMPOSE_FILES).map(|name| dir.join(name)) {
             let Some(text) = text_of_file(&file) else { continue };
             if !services.is_empty() || EngineKind::named_by(&text).is_some() {
                 let variables = base.clone().into_iter().chain(environment.clone()).collect();
