@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::CliResult;
 use crate::caller::Caller;
+use crate::database;
 use crate::log::{Changed, UndoRequest};
 use crate::report::Style;
 use crate::report::gaps::{count_paths, name_in};
@@ -122,14 +123,14 @@ fn rewind(undo: Undo, mode: UndoMode, is_complete: bool) -> Result<Option<UndoRe
     let is_idle = undo.is_idle();
     let done = undo.carry_out()?;
     let named = plan::named_actions(&done.actions);
-    let restored = Vec::from_iter(named.iter().filter(|(verb, _)| *verb != PlanVerb::Remove));
-    let removed = named.len() - restored.len();
+    let (removed, restored): (Vec<_>, Vec<_>) = named.iter().partition(|(verb, _)| *verb == PlanVerb::Remove);
+    let [removed_paths, restored] =
+        [&removed, &restored].map(|actions| count_paths(actions.iter().map(|(_, action)| action.path())));
+    let has_database = named.iter().any(|(_, action)| database::is_name(action.path()));
+    let removed = if has_database && !removed.is_empty() { removed_paths } else { removed.len().to_string() };
     let word = if is_complete && done.left.is_empty() && done.failure.is_none() { "Done" } else { "Only in part" };
     if !is_idle {
-        println!(
-            "{word}: {} restored, {removed} removed.",
-            count_paths(restored.iter().map(|(_, action)| action.path()))
-        );
+        println!("{word}: {restored} restored, {removed} removed.");
     }
     if let Some(id) = done.kept {
         println!("All that it replaced is kept. To take the rewind back: askfirst undo {id}");
