@@ -1,4 +1,4 @@
-//! What askfirst costs, as ratios from interleaved runs: `cargo run --example bench -- INSTALLED_BINARY [WORD…]`.
+//! What askfirst costs, as ratios from interleaved runs: `TEST_BINARY=INSTALLED cargo run --example bench -- [WORD…]`.
 //!
 //! A word picks the rows whose name has it. With LIBFFI set to libffi's source, its build is timed too.
 #![allow(
@@ -8,9 +8,17 @@
     reason = "a benchmark starts processes, and fails by panicking"
 )]
 
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../suite/world.rs"]
-mod world;
+mod databases;
+
+#[allow(dead_code, unused, reason = "the tests use the rest")]
+#[path = "../suite"]
+mod suite {
+    pub mod database_server;
+    pub mod servers;
+    pub mod stand_in;
+    pub mod terminal;
+    pub mod world;
+}
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -18,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use suite::{database_server, servers, stand_in, terminal, world};
 use world::{Said, World, real};
 
 struct Bench {
@@ -50,9 +59,13 @@ fn toolchain() -> [(&'static str, OsString); 2] {
 }
 
 impl Bench {
+    fn wants(&self, name: &str) -> bool {
+        self.words.is_empty() || self.words.iter().any(|word| name.contains(word))
+    }
+
     /// Prints one row. `measure` gives our time and the time that it is compared with.
     fn row(&self, name: &str, limit: f64, measure: impl FnOnce() -> [f64; 2]) {
-        if self.words.is_empty() || self.words.iter().any(|word| name.contains(word)) {
+        if self.wants(name) {
             let [ours, base] = measure();
             let mark = if ours / base > limit { "  OVER" } else { "" };
             println!("{name:58} {:9.2} ms {:5.2} (limit {limit:.2}){mark}", ours * 1e3, ours / base);
@@ -278,10 +291,8 @@ impl Bench {
 }
 
 fn main() {
-    let mut words = std::env::args().skip(1);
-    let binary =
-        words.next().and_then(|path| fs::canonicalize(path).ok()).expect("name the binary that install.sh installed");
-    let bench = Bench { world: World::new(""), binary, words: words.collect() };
+    let binary = std::env::var_os("TEST_BINARY").expect("set TEST_BINARY to the binary that install.sh installed");
+    let bench = Bench { world: World::new(""), binary: binary.into(), words: std::env::args().skip(1).collect() };
     bench.world.use_real("rm", &real("rm"));
     for tool in ["git", "rm"] {
         let floor = format!(
@@ -292,10 +303,10 @@ fn main() {
             .world
             .prepare(&format!("mkdir -p ~/../floor; cc -O2 -static -xc -o ~/../floor/{tool} - <<'END'\n{floor}\nEND"));
     }
-    bench.world.prepare(&format!("for shim in $SHIMS/*; do ln -sf '{}' $shim; done", bench.binary.display()));
     bench.pass_through();
     bench.runs();
     bench.at_scale();
     bench.packages();
+    bench.databases();
     std::env::var_os("LIBFFI").inspect(|source| bench.libffi(source.as_ref()));
 }
