@@ -34,6 +34,15 @@ fn the_first_version_of_logs_and_their_store_opens_whole() {
     assert_eq!(world.prepare("cat notes clean mine; git show :clean"), "idea\none\nmine\none\n");
 }
 
+#[test]
+fn the_first_version_of_a_log_with_a_database_opens_whole() {
+    let world = World::empty();
+    lay_out(&world, "3-database");
+    let step = &world.steps()[0];
+    assert_eq!(step["changes"][0]["path"], "postgres://dev@localhost:5415/shop");
+    assert!(world.runs(&format!("askfirst diff {}", step["id"])).contains("table orders: from 120 rows to 0"));
+}
+
 fn lay_out_run(world: &World) {
     world.prepare(
         "export GIT_AUTHOR_DATE=2026-01-01T00:00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00:00Z
