@@ -41,7 +41,7 @@ mkdir -p "$prefix/bin" || die "cannot write to $prefix; choose another with --pr
 
 here=$(CDPATH='' cd "$(dirname "$0")" && pwd)
 if [ -e "$here/Cargo.toml" ]; then
-    binary=$("$here/link/build.sh")
+    binary=$("$here/release/native.sh")
 else
     binary=$here/askfirst
     [ -f "$binary" ] || die "run this in an unpacked archive, or in a checkout"

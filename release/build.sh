@@ -27,7 +27,7 @@ dist=$target/dist
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # This one also writes the manual page and the completions for the others.
-native=$(link/build.sh)
+native=$(release/native.sh)
 version=$("$native" --version | cut -d ' ' -f 2)
 
 # Builds the binary for the system $1, and prints its path.

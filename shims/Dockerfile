@@ -5,7 +5,7 @@ ARG BASE=debian:bookworm-slim
 
 FROM $RUST AS build
 COPY . /src
-RUN install "$(/src/link/build.sh)" /usr/local/bin/askfirst
+RUN install "$(/src/release/native.sh)" /usr/local/bin/askfirst
 
 FROM $BASE
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git && rm -rf /var/lib/apt/lists/*

@@ -16,7 +16,7 @@ if [ "$(uname -s)" = Linux ]; then
     # A shim starts on every git and rm, and loading libraries would cost more than judging does.
     set -- -C target-feature=+crt-static -C relocation-model=static
     if command -v bash >/dev/null; then
-        set -- "$@" -C "linker=$PWD/link/ordered.sh" -W linker-messages
+        set -- "$@" -C "linker=$PWD/release/ordered.sh" -W linker-messages
     fi
 fi
 target=${CARGO_TARGET_DIR:-target}

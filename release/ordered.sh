@@ -1,5 +1,5 @@
 #!/bin/bash
-# Links askfirst so that the functions of everyday calls lie together. build.sh gives it to rustc as the linker.
+# Links askfirst so that the functions of everyday calls lie together. native.sh gives it to rustc as the linker.
 #
 # Most of a shim's time goes to page faults, one for each stretch of the binary that it touches. So this links once,
 # watches which functions that binary runs, and links again with those first. No list is stored, so none can go stale.
