@@ -14,8 +14,8 @@ use crate::text::units::{Span, Time};
 
 /// Stops an AI agent from destroying what cannot be brought back, and rewinds what it did.
 ///
-/// Ordinary commands pass through untouched. One that cannot be undone prompts a person on the terminal, or is
-/// refused with status 126 when nobody is there. Start with `askfirst setup`, and then `askfirst run -- YOUR_AGENT`.
+/// Start with `askfirst setup`, and then `askfirst run --seal -- YOUR_AGENT`. Ordinary commands pass through. One that
+/// cannot be undone asks you, or is refused with status 126 when nobody is there.
 #[derive(Parser)]
 #[command(name = "askfirst", version, arg_required_else_help = true, max_term_width = 100)]
 pub struct Cli {
@@ -25,9 +25,11 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum CliCommand {
-    /// Find the installed agents, give each its hook, and run `doctor`
+    /// Give each of your agents its hook, and check that it works
     Setup(Setup),
-    /// Start a command with the shims first on its PATH, after a checkpoint of the workspace
+    /// Start an agent under guard
+    ///
+    /// It takes a checkpoint of the workspace, and starts the command with the shims first on its PATH.
     Run(RunOptions),
     /// Print the lines that put the shims on PATH, for a profile
     Env {
@@ -39,23 +41,27 @@ pub enum CliCommand {
     Install(Install),
     /// Remove the shims or, with --all, everything but your data
     Uninstall(Uninstall),
-    /// Prove by harmless calls that the tools are guarded and the hooks answer (exit 1 if not)
+    /// Prove by harmless calls that the guard works here
+    ///
+    /// It exits with 1 if a shim, a hook or a seal does not work.
     Doctor {
         #[command(flatten)]
         format: Format,
     },
-    /// Judge a shell line without running it (exit 0 runs, 2 gated, 1 error)
+    /// Judge a shell line without running it
+    ///
+    /// It exits with 0 if the line would run, 2 if it is gated, and 1 on an error.
     Check(Check),
-    /// List this workspace's runs, newest first: the agent, what was stopped, and what waits
+    /// List this workspace's runs, with what was stopped in each
     Runs {
         #[command(flatten)]
         format: Format,
     },
-    /// Show what has changed since a run began, or what one step has changed
+    /// Show what a run or a step has changed
     Diff(DiffOptions),
     /// Take back the newest loss, a step, a turn or a whole run
     Undo(UndoOptions),
-    /// Show a run's prompts and steps, newest first, or the kept versions of a path
+    /// Show a run's prompts and steps, or the versions of a path
     History {
         #[command(flatten)]
         format: Format,
@@ -65,7 +71,9 @@ pub enum CliCommand {
         /// List the versions of this file or folder, which may be gone
         path: Option<PathBuf>,
     },
-    /// Bring back the newest kept version that differs from what is there
+    /// Bring back a kept version of a file, a folder or a database
+    ///
+    /// Without --from it takes the newest that differs from what is there.
     Restore {
         /// The files or folders
         #[arg(required = true, value_name = "PATH")]
@@ -77,7 +85,9 @@ pub enum CliCommand {
     /// Take, list, verify, restore and prune snapshots
     #[command(subcommand)]
     Snapshot(SnapshotCommand),
-    /// Judge a JSON undo plan (exit 0 accept, 1 with a warning, 2 reject, 4 unreadable)
+    /// Judge a JSON plan for undoing an action
+    ///
+    /// It exits with 0 to accept, 1 to accept with a warning, 2 to reject, and 4 if the plan is unreadable.
     Plan {
         #[command(flatten)]
         format: Format,
@@ -91,7 +101,7 @@ pub enum CliCommand {
         #[command(flatten)]
         format: Format,
     },
-    /// Show requests, refusals and runs as they come, and answer by key, from a phone or through a command
+    /// Follow the agent live, and answer by key or from a phone
     Watch {
         /// Also send each request through this ntfy server, such as https://ntfy.sh. It asks for the topic
         #[arg(long, value_name = "URL")]
@@ -125,7 +135,9 @@ pub enum CliCommand {
         #[arg(long)]
         reason: Option<String>,
     },
-    /// Allow one command in this directory, or one rule in this workspace, a number of times and for a while
+    /// Allow a command or a rule in advance, for a while
+    ///
+    /// A command is allowed in this directory, and a rule in this workspace, a number of times.
     Grant(GrantOptions),
     /// End a grant, or take back an approval that is not used yet
     Revoke {
@@ -140,20 +152,24 @@ pub enum CliCommand {
     },
     /// End every hold
     Release,
-    /// Answer an agent's pre-tool hook, or wire it in
+    /// Add or remove an agent's hook, or answer a call of it
     Hook(Box<HookOptions>),
-    /// Check that an agent's settings gate what they must (exit 2 if not)
+    /// Check that an agent's settings gate what they must
+    ///
+    /// It exits with 2 if they do not.
     Audit(Audit),
     /// List, show and test the rules
     #[command(subcommand)]
     Rules(Rules),
-    /// Let this project's .askfirst.toml, as it is now, loosen the rules
+    /// Let this project's policy, as it is now, loosen the rules
     Trust {
         /// Take the trust back
         #[arg(long)]
         revoke: bool,
     },
-    /// Check changed paths against gate.yaml (exit 0 allowed, 2 escalate, 1 error)
+    /// Check changed paths against gate.yaml
+    ///
+    /// It exits with 0 if they are allowed, 2 to escalate, and 1 on an error.
     Changes(Changes),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },

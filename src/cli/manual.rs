@@ -8,6 +8,7 @@ use clap_mangen::Man;
 
 use super::CliResult;
 use super::args::Cli;
+use super::help::GROUPS;
 
 /// Prints the manual page as roff.
 pub fn manual() -> CliResult {
@@ -19,11 +20,13 @@ pub fn manual() -> CliResult {
     page.render_name_section(out)?;
     page.render_synopsis_section(out)?;
     page.render_description_section(out)?;
-    writeln!(out, ".SH COMMANDS")?;
-    for command in askfirst.get_subcommands().filter(|command| !command.is_hide_set()) {
-        write_subsection(out, command)?;
-        for nested in command.get_subcommands() {
-            write_subsection(out, nested)?;
+    for (heading, names) in GROUPS {
+        writeln!(out, ".SH COMMANDS: {}", heading.to_uppercase())?;
+        for command in names.split(' ').filter_map(|name| askfirst.find_subcommand(name)) {
+            write_subsection(out, command)?;
+            for nested in command.get_subcommands() {
+                write_subsection(out, nested)?;
+            }
         }
     }
     write!(out, "{}", include_str!("manual.roff"))?;

@@ -13,6 +13,7 @@ mod databases;
 mod diff;
 mod doctor;
 mod grants;
+mod help;
 mod history;
 mod hook;
 mod install;
@@ -40,7 +41,7 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::{Parser, ValueEnum};
+use clap::{FromArgMatches, ValueEnum};
 
 use crate::agents::Agent;
 use crate::caller::Caller;
@@ -90,7 +91,7 @@ fn error_status(argv: &[OsString]) -> u8 {
 }
 
 fn parse_and_run(caller: &Caller, argv: &[OsString]) -> CliResult {
-    match Cli::try_parse_from(argv) {
+    match help::command().try_get_matches_from(argv).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => failure::contain(|| Ok(dispatch(caller, cli.command)))?,
         // clap reports `--help` and `--version` in this way too, but on stdout.
         Err(usage) => {
