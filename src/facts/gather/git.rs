@@ -69,7 +69,6 @@ fn follow(trail: &mut Trail, repo: &Repo, change: &GitChange) -> Result<()> {
         GitChange::Together(changes) => follow_each(trail, repo, changes),
         GitChange::Either { name, commit, path } => either(trail, repo, name, commit, path),
         GitChange::IfAt { name, expected, changes } => if_at(trail, repo, name, expected, changes),
-        GitChange::IfBranch { name, changes } => if_branch(trail, repo, name, changes),
 
         GitChange::Discard(discard) => self::discard(trail, repo, discard),
         GitChange::Bring(name) => bring(trail, repo, name),
@@ -142,13 +141,6 @@ fn either(trail: &mut Trail, repo: &Repo, name: &Arg, as_commit: &[GitChange], a
 fn if_at(trail: &mut Trail, repo: &Repo, name: &Arg, expected: &Arg, changes: &[GitChange]) -> Result<()> {
     let are_known = name.known().is_some() && expected.known().is_some();
     if are_known && repo.commit(name)? != repo.commit(expected)? {
-        return Ok(());
-    }
-    follow_each(trail, repo, changes)
-}
-
-fn if_branch(trail: &mut Trail, repo: &Repo, name: &Arg, changes: &[GitChange]) -> Result<()> {
-    if refs::is_other_than_branch(trail, repo, name)? {
         return Ok(());
     }
     follow_each(trail, repo, changes)

@@ -65,19 +65,6 @@ pub fn move_head(trail: &mut Trail, repo: &Repo, to: &Arg, branch: Option<&Arg>)
     }
 }
 
-/// Whether `name` is certain to stand for something that is no branch, such as a tag or `HEAD~1`.
-pub fn is_other_than_branch(trail: &Trail, repo: &Repo, name: &Arg) -> Result<bool> {
-    let Some(name) = name.known().and_then(|name| name.to_str()) else { return Ok(false) };
-    // `@{-1}` can stand for a branch, and a name that stands for nothing can be a branch of a remote.
-    if name.contains('@') || repo.resolve(name)?.is_none() {
-        return Ok(false);
-    }
-    let as_branch = format!("refs/heads/{name}");
-    let (_, refs_by_then) = trail.look.situation.earlier.refs(repo)?;
-    // That list leaves out symbolic refs.
-    Ok(!refs_by_then.contains_key(&as_branch) && repo.full_name(&as_branch)?.is_none())
-}
-
 /// Follows the drop of the stash entry `which`, or of all of them.
 pub fn drop_stash(trail: &mut Trail, repo: &Repo, which: Option<&Arg>) -> Result<()> {
     let stashed_by_line = File::each_at(trail.look.stored()?.stashed)?;

@@ -11,7 +11,6 @@ use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::files::{self, File};
 use crate::failure::Result;
-use crate::sys::probe::No;
 use crate::tools::git::{Discard, Overwrites};
 
 /// What a git command loses from the work tree and the index.
@@ -73,7 +72,7 @@ struct DiscardPlan {
 }
 
 impl Repo {
-    /// Works out what `discard` loses. That is nothing where git will refuse the command.
+    /// Works out what `discard` loses.
     pub fn discarded(&self, discard: &Discard) -> Result<Discarded> {
         let nothing = Ok(Discarded::default());
         if let Some(step) = discard.step
@@ -87,9 +86,6 @@ impl Repo {
         let Some(source) = self.source(discard)? else { return nothing };
         let Some(plan) = self.plan(discard, &source)? else { return nothing };
         let files = self.overwritten_files(discard, &plan)?;
-        if !files.is_empty() && discard.needs_every_path && !self.matches_all(&discard.paths, &source)? {
-            return nothing;
-        }
 
         let overwritten_entries: &[PathStatus] = if writes_index(discard) { &plan.changed } else { &[] };
         let overwritten_paths: HashSet<&PathBuf> = overwritten_entries.iter().map(|entry| &entry.path).collect();
@@ -195,22 +191,6 @@ impl Repo {
             found.extend(File::each_at(plan.hidden.iter().map(|entry| &entry.path))?);
         }
         Ok(found)
-    }
-
-    /// Whether each of `pathspecs` matches something in the index or in `source`.
-    fn matches_all(&self, pathspecs: &[Arg], source: &DiscardSource) -> Result<bool> {
-        if pathspecs.is_empty() {
-            return Ok(true);
-        }
-        let with_tree = match source {
-            DiscardSource::Index => None,
-            DiscardSource::Head | DiscardSource::Unknown => Some("--with-tree=HEAD".into()),
-            DiscardSource::Tree(tree) => Some(format!("--with-tree={tree}")),
-        };
-        let mut args = vec!["ls-files", "--error-unmatch"];
-        args.extend(with_tree.as_deref());
-        let listing = self.with_pathspecs(args, pathspecs)?.stdout_unless(&[No::Saying("did not match any file")])?;
-        Ok(listing.is_some())
     }
 
     /// The paths among `entries` whose staged version is neither in the file nor anywhere else in git.

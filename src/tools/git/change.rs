@@ -49,11 +49,6 @@ pub enum GitChange {
         expected: Arg,
         changes: Vec<GitChange>,
     },
-    /// Makes the `changes` only if `name` may be a branch. `git switch` refuses to go to any other commit.
-    IfBranch {
-        name: Arg,
-        changes: Vec<GitChange>,
-    },
     /// Removes untracked files, as `git clean` does. The `options` are those that choose the files.
     Clean {
         options: Vec<Arg>,
@@ -144,8 +139,6 @@ pub struct Discard {
     pub source: Option<Arg>,
     /// Files that the source lacks are left alone.
     pub overlay: bool,
-    /// git does nothing if one of the paths matches no file that it knows.
-    pub needs_every_path: bool,
     /// Files that are marked skip-worktree are written too.
     pub reaches_skipped: bool,
     /// This says whether submodules are overwritten too. With `None`, `submodule.recurse` decides.

@@ -17,10 +17,6 @@ enum Via {
 pub fn reset(command: &GitCommand) -> ReadingOutcome {
     let args = &command.args;
     let mode = args.last_of(RESET_MODES).unwrap_or("--mixed");
-    // git refuses paths in every other mode.
-    if mode != "--mixed" && args.operands.len() > 1 && !args.has_unknown {
-        return ReadingOutcome::NoChange;
-    }
     let target = or_head(args.split().0.first());
     let mut changes = match mode {
         "--soft" => return ReadingOutcome::OtherChange,
@@ -57,13 +53,7 @@ fn switch_to(start: Option<&Arg>, args: &Args, via: Via) -> Vec<GitChange> {
     let empties = via == Via::Switch && args.value("--orphan").is_some();
     // `switch` from where we stand leaves the files alone, even with force.
     if args.has_any("--force --discard-changes") && (start.is_some() || via == Via::Checkout || empties) {
-        let discard = GitChange::Discard(discard(args, Overwrites::Both, Some(target.clone())));
-        let takes_any_commit = created.is_some() || args.has("--detach");
-        if via == Via::Switch && !takes_any_commit && !args.has_unknown {
-            changes.push(GitChange::IfBranch { name: target.clone(), changes: vec![discard] });
-        } else {
-            changes.push(discard);
-        }
+        changes.push(GitChange::Discard(discard(args, Overwrites::Both, Some(target.clone()))));
     } else if start.is_some() && args.switch("--overwrite-ignore") != Some(false) {
         changes.push(GitChange::Bring(target.clone()));
     }
@@ -111,16 +101,12 @@ pub fn checkout(command: &GitCommand) -> ReadingOutcome {
     ReadingOutcome::Changes(checkout_from(commits.first(), paths, command))
 }
 
-/// Returns the changes of `git checkout SOURCE -- PATHS`, which are none if git refuses the options with that form.
+/// Returns the changes of `git checkout SOURCE -- PATHS`.
 fn checkout_from(source: Option<&Arg>, paths: &[Arg], command: &GitCommand) -> Vec<GitChange> {
     let args = &command.args;
     let paths = command.paths(paths);
     if paths.is_empty() && !args.has("--patch") {
-        let needs_paths = args.has_any("--ours --theirs") || args.switch("--overlay").is_some();
-        return if needs_paths { Vec::new() } else { switch_to(source, args, Via::Checkout) };
-    }
-    if args.has_any("-b -B --detach") {
-        return Vec::new();
+        return switch_to(source, args, Via::Checkout);
     }
     let overwrites = if source.is_some() { Overwrites::Both } else { Overwrites::Files };
     let overlay = args.switch("--overlay").unwrap_or(true);
@@ -154,7 +140,6 @@ fn discard_paths(args: &Args, overwrites: Overwrites, source: Option<Arg>, paths
     Discard {
         paths,
         step: if resolves_conflict { Some(super::ConflictStep::TakeSide) } else { None },
-        needs_every_path: !args.has("--patch"),
         ..discard(args, overwrites, source)
     }
 }

@@ -64,7 +64,7 @@ pub fn read(name: &str, words: &[Arg], at: &At, world: &dyn ToolWorld) -> Option
         return Some(Reading::new(effects, with_name));
     }
     let args = without_name(with_name.clone());
-    if args.has_any("-h --help") || is_rejected(name, &args) {
+    if args.has_any("-h --help") {
         return Some(Reading::default());
     }
     let mut effects = Vec::new();
@@ -151,31 +151,6 @@ fn nested_command(name: &str, words: &[Arg], at: &At, world: &dyn ToolWorld) -> 
 fn words_after<'a>(marker: &str, words: &'a [Arg]) -> Option<&'a [Arg]> {
     let position = words.iter().position(|word| word.is(marker))?;
     Some(&words[position + 1..])
-}
-
-/// Whether git refuses these arguments because some of them exclude each other.
-fn is_rejected(name: &str, args: &Args) -> bool {
-    // An option that we do not know may have taken one of these words for its value.
-    if args.has_unknown {
-        return false;
-    }
-    EXCLUSIVE.iter().any(|(commands, first, second)| {
-        listed(commands, name) && has_one_of(first, name, args) && has_one_of(second, name, args)
-    })
-}
-
-/// Whether a call of the subcommand `name` has one of `options`, which are one side of a row of [`EXCLUSIVE`].
-fn has_one_of(options: &str, name: &str, args: &Args) -> bool {
-    if options == ANY_PATH {
-        let paths = if name == "checkout-index" { &args.operands } else { args.split().1 };
-        return !paths.is_empty();
-    }
-    if name == "reset"
-        && let Some(mode) = args.last_of(RESET_MODES)
-    {
-        return listed(options, mode);
-    }
-    args.has_any(options)
 }
 
 fn config(command: &GitCommand) -> ReadingOutcome {

@@ -95,22 +95,3 @@ pub const PICK: &str = "-m|--mainline= -s|--signoff --empty=";
 pub const SUBTREE: &str = "-P|--prefix= -m|--message= -b|--branch=";
 pub const FOR_EACH_REPO: &str = "--config=";
 pub const CONFIG: &str = "-f|--file= --type= --default= -l|--list";
-
-/// In [`EXCLUSIVE`] this stands for paths after `--`, or for any operand where the subcommand takes no commit.
-pub const ANY_PATH: &str = "PATH";
-
-/// Each row has subcommands and two sets of options. git refuses a call that has an option from each set.
-pub const EXCLUSIVE: &[(&str, &str, &str)] = &[
-    ("reset", "--hard --merge --keep", ANY_PATH),
-    ("checkout switch", "--detach", "-b -B --orphan"),
-    ("checkout switch", "-b", "-B --orphan"),
-    ("checkout switch", "--force --discard-changes", "--merge"),
-    ("checkout", "-b -B --detach --orphan", ANY_PATH),
-    ("checkout restore", "--ours --theirs", "--force"),
-    ("clean", "-x", "-X"),
-    ("read-tree", "-m", "--reset --prefix"),
-    ("checkout-index", "--all --stdin", ANY_PATH),
-    ("branch", "--delete -D", "--move -M --copy -C"),
-    ("branch", "--move -M", "--copy -C"),
-    ("tag", "--delete", "--force"),
-];

@@ -3,21 +3,18 @@
 use super::reader::{GitCommand, ReadingOutcome};
 use super::{Covers, Direction, GitChange, GitStore, Save};
 use crate::call::Arg;
-use crate::call::flags::Args;
 
 /// Reads `git stash`, which without a verb is `git stash push`.
 pub fn stash(command: &GitCommand) -> ReadingOutcome {
     let args = &command.args;
     let Some(verb) = args.split().0.first() else { return push(command, &args.operands) };
-    if refuses_verb(args) {
-        return ReadingOutcome::NoChange;
-    }
     let rest = &args.operands[1..];
     match verb.bytes() {
         b"list" | b"show" => ReadingOutcome::NoChange,
+        // With an option before the verb git saves nothing, so a later command cannot rely on it.
+        b"push" | b"save" if args.flags.iter().any(|flag| flag.operands_before == 1) => ReadingOutcome::OtherChange,
         b"push" => push(command, rest),
         b"save" => push(command, &[]),
-        b"drop" | b"clear" if refuses_options(verb, args) => ReadingOutcome::NoChange,
         b"drop" => ReadingOutcome::of(GitChange::DropStash(Some(rest.first().cloned().unwrap_or("0".into())))),
         b"clear" => ReadingOutcome::of(GitChange::DropStash(None)),
         b"apply" => ReadingOutcome::of(apply(revision(rest.first()))),
@@ -31,18 +28,6 @@ pub fn stash(command: &GitCommand) -> ReadingOutcome {
         _ if verb.known().is_none() => ReadingOutcome::of(GitChange::DropStash(None)),
         _ => ReadingOutcome::OtherChange,
     }
-}
-
-/// Whether git refuses the call for an option before the verb. Only after `--patch` does it read that word as a path.
-fn refuses_verb(args: &Args) -> bool {
-    // The word `stash` counts as an operand.
-    let has_early_option = args.flags.iter().any(|flag| flag.operands_before == 1);
-    has_early_option && !args.has("--patch") && !args.has_unknown
-}
-
-/// Whether git refuses the options of `drop` or `clear`. The only one allowed is `--quiet`, after `drop`.
-fn refuses_options(verb: &Arg, args: &Args) -> bool {
-    !args.has_unknown && args.flags.iter().any(|flag| verb.is("clear") || flag.name != "--quiet")
 }
 
 fn push(command: &GitCommand, paths: &[Arg]) -> ReadingOutcome {
