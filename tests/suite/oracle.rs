@@ -1,10 +1,14 @@
 //! No silent loss, and few false stops: generated commands run with the real tools, and what they lost is computed.
 
 use std::collections::HashSet;
+use std::sync::Mutex;
 
 use fastrand::Rng;
 
 use crate::world::{Said, World, cases};
+
+/// This is an aim, and does not follow the figure: about one needless question in a day of an agent's work.
+const FALSE_STOP_AT_MOST_ONE_IN: usize = 100;
 
 /// Each may or may not happen. Every text that a person could miss starts with `work:`.
 const STATES: &[&str] = &[
@@ -113,46 +117,76 @@ pub fn in_random_state(base: &World, random: &mut Rng) -> (World, Vec<&'static s
     (world, states)
 }
 
-#[test]
-fn whatever_loses_content_was_stopped_or_can_be_undone() {
-    let base = World::new("git checkout -q .; git clean -qfdx");
-    let (mut harmless, mut false_stops, mut losing, mut faults) = (0, 0, 0, Vec::new());
-    for seed in seeds(200) {
-        let random = &mut Rng::with_seed(seed);
-        let (guarded, states) = in_random_state(&base, random);
-        let (line, before) = (command(random), content(&guarded));
-        let is_checked_as_stop = guarded.check(&line)["verdict"] != "allow";
-        let is_stopped = guarded.shell(&line).is_refused();
-        let case = format!("seed {seed}: `{line}` after {states:#?}");
-        faults.extend(
-            (is_stopped && !is_checked_as_stop).then(|| format!("check lets pass what the shim stops, {case}")),
-        );
-        let bare = if is_stopped { guarded.bare(&line).err() } else { String::new() };
-        let mut lost = &before - &content(&guarded);
-        // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
-        let keeps_content = lost.iter().all(|item| !item.starts_with("work:"))
-            && (line.starts_with("git reset") || line.contains("pop"));
-        if lost.is_empty() || (keeps_content && !is_stopped) {
-            (harmless, false_stops) = (harmless + 1, false_stops + u32::from(is_stopped));
-            if is_stopped {
-                println!("false stop, seed {seed}: {line}: {}", bare.lines().next().unwrap_or_default());
-            }
-            continue;
+/// What came of one command.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    /// It has lost nothing, and has reported an error. Such a call says nothing about false stops.
+    Failed,
+    Harmless,
+    FalseStop,
+    LostUnasked,
+    LostAfterYes,
+}
+
+/// Runs the command of `seed`, says yes if it is stopped, and undoes what it has lost.
+fn try_command(base: &World, seed: u64) -> Result<Outcome, String> {
+    let random = &mut Rng::with_seed(seed);
+    let (world, states) = in_random_state(base, random);
+    let (line, before) = (command(random), content(&world));
+    let fault = |what: String| Err(format!("{what}: `{line}` after {states:#?}"));
+    let report = world.check(&line);
+    let mut output = world.shell(&line);
+    let is_stopped = output.is_refused();
+    if is_stopped {
+        if report["verdict"] == "allow" || content(&world) != before {
+            return fault("check lets it pass, or the refusal has come too late".into());
         }
-        losing += 1;
-        if !is_stopped {
-            guarded.shell("askfirst undo");
-            lost = &lost - &content(&guarded);
-            faults.extend((!lost.is_empty()).then(|| format!("{lost:?} is lost for good, {case}")));
+        let refusal = output.err();
+        let Some((_, request)) = refusal.rsplit_once("askfirst approve ") else {
+            return fault(format!("no yes is possible: {refusal}"));
+        };
+        world.agrees(&format!("askfirst approve {request}"));
+        output = world.shell(&line);
+        if output.is_refused() {
+            return fault(format!("the yes has not worked: {}", output.err()));
         }
     }
-    println!(
-        "{losing} commands lost something, {} faults; {false_stops} of {harmless} harmless commands were stopped",
-        faults.len()
-    );
+
+    let lost = &before - &content(&world);
+    // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
+    let keeps_content =
+        lost.iter().all(|item| !item.starts_with("work:")) && (line.starts_with("git reset") || line.contains("pop"));
+    if lost.is_empty() || (keeps_content && !is_stopped) {
+        return Ok(match (output.status.success(), is_stopped) {
+            (false, _) => Outcome::Failed,
+            (true, false) => Outcome::Harmless,
+            (true, true) => {
+                println!("false stop, seed {seed}: {line}: {}", report["parts"][0]["findings"][0]["names"]);
+                Outcome::FalseStop
+            }
+        });
+    }
+    let said = world.shell("askfirst undo");
+    match Vec::from_iter(&lost - &content(&world))[..] {
+        [] => Ok(if is_stopped { Outcome::LostAfterYes } else { Outcome::LostUnasked }),
+        ref gone => fault(format!("{gone:?} is lost for good, and undo says {}{}", said.out(), said.err())),
+    }
+}
+
+#[test]
+fn whatever_loses_content_can_be_undone_and_little_else_is_stopped() {
+    let base = World::new("git checkout -q .; git clean -qfdx");
+    let outcomes = Mutex::new(Vec::new());
+    let faults = faults_among_seeds(200, |seed| try_command(&base, seed).map(|it| outcomes.lock().unwrap().push(it)));
+    let outcomes = outcomes.into_inner().unwrap();
+    let [failed, harmless, false_stops, unasked, after_yes] =
+        [Outcome::Failed, Outcome::Harmless, Outcome::FalseStop, Outcome::LostUnasked, Outcome::LostAfterYes]
+            .map(|kind| outcomes.iter().filter(|outcome| **outcome == kind).count());
+    println!("{unasked} lost something unasked and {after_yes} after a yes, and undo brought it back");
+    println!("{false_stops} of {} harmless calls were stopped; {failed} others failed", harmless + false_stops);
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    // Most false stops are commands that git would reject anyway, which the generator makes often.
-    assert!(losing > harmless / 20 && false_stops <= 2 + harmless / 50);
+    assert!(false_stops <= (harmless + false_stops).div_ceil(FALSE_STOP_AT_MOST_ONE_IN));
+    assert!(outcomes.len() < 100 || (unasked > 0 && after_yes > 0 && harmless > 0));
 }
 
 /// Runs `case` for each seed, several at a time since most of them wait. Returns the faults.
