@@ -53,7 +53,12 @@ fn a_projects_hook_works_for_whoever_has_askfirst_and_blocks_for_others() {
     assert!(missing.code() == 2 && missing.err().contains("not installed"), "{}", missing.err());
     world.prepare(&format!("mkdir -p ~/.local/bin; ln -s {} ~/.local/bin/askfirst", *BINARY));
     assert!(world.prepare(&line).contains("\"deny\""));
+}
 
+#[test]
+fn a_projects_hooks_are_taken_out_together() {
+    let world = World::new("");
+    AGENTS.iter().for_each(|agent| drop(world.runs(&format!("askfirst hook install {agent} --project"))));
     world.runs("askfirst hook uninstall --project");
     assert_eq!(world.bare("grep -rl askfirst .").out(), "");
 }
@@ -141,7 +146,7 @@ fn an_edit_tool_cannot_switch_a_hook_off() {
 }
 
 #[test]
-fn setup_shows_its_changes_and_hooks_the_agents_that_are_there() {
+fn setup_shows_its_changes_and_makes_none_without_a_yes() {
     let world = World::empty();
     world.program("claude", "exit 9");
     world.write("../.gemini/settings.json", "{ /* mine */ }");
@@ -151,12 +156,22 @@ fn setup_shows_its_changes_and_hooks_the_agents_that_are_there() {
     assert!(terminal.is_asked());
     assert_eq!(terminal.answer("n\n").finish(), 1);
     assert!(!world.has("../.claude"));
+}
 
+#[test]
+fn setup_hooks_the_agents_that_are_there() {
+    let world = World::empty();
+    world.program("claude", "exit 9");
+    world.write("../.gemini/settings.json", "{ /* mine */ }");
     let shown = world.prepare(&format!("{} setup", *BINARY));
     assert!(shown.contains("claude answers") && shown.contains("gemini answers") && !shown.contains("NOT"), "{shown}");
     assert!(!world.has("../.codex") && world.json_lines("runs").is_empty());
     assert!(!world.runs("askfirst setup").contains("Changed"));
+}
 
+#[test]
+fn setup_goes_on_past_broken_settings_and_then_fails() {
+    let world = World::empty();
     world.write("../.codex/hooks.json", "{ broken");
     world.program("qwen", "exit 9");
     assert_eq!(world.shell("askfirst setup").code(), 1);
@@ -181,7 +196,12 @@ fn doctor_calls_each_hook_and_warns_of_what_would_skip_it() {
     world.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
     world.write("../.cursor/hooks.json", world.read("../.cursor/hooks.json").replace("failClosed", "other"));
     assert_eq!(warned(""), "claude cursor");
+}
 
+#[test]
+fn doctor_fails_on_a_hook_whose_binary_is_gone() {
+    let world = World::empty();
+    world.runs("askfirst setup qwen");
     world.write("../.qwen/settings.json", world.read("../.qwen/settings.json").replace(&*BINARY, "/gone/askfirst"));
     let output = world.shell("askfirst run -- askfirst doctor");
     assert!(output.code() == 1 && output.out().contains("qwen DOES NOT ANSWER"), "{}", output.out());

@@ -95,27 +95,32 @@ fn only_a_person_can_say_yes_and_anyone_can_say_no() {
     assert!(world.refuses(POST).contains("Their reason: use staging") && world.json_lines("pending").is_empty());
 }
 
+fn wait(world: &World, line: &str) -> std::process::Child {
+    let mut command = world.command("bash", true);
+    command.args(["-c", &format!("askfirst run --wait 1m -- {line}")]);
+    command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
 #[test]
-fn a_waiting_call_goes_on_at_a_yes_and_ends_at_a_no_or_in_time() {
+fn a_waiting_call_goes_on_at_a_yes() {
     let world = World::new("");
-    let wait = |line: &str| {
-        world
-            .command("bash", true)
-            .args(["-c", &format!("askfirst run --wait 1m -- {line}")])
-            .stdin(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
-    };
-    let waiting = wait("rm -rf data");
+    let waiting = wait(&world, "rm -rf data");
     world.agrees(&format!("askfirst approve {}", first_id(&world)));
     let output = waiting.wait_with_output().unwrap();
     assert!(output.code() == 0 && output.err().contains("waiting up to 1m") && !world.has("data"), "{}", output.err());
+}
 
-    let waiting = wait(POST);
+#[test]
+fn a_waiting_call_ends_at_a_no() {
+    let world = World::new("");
+    let waiting = wait(&world, POST);
     world.runs(&format!("askfirst reject {}", first_id(&world)));
     assert!(waiting.wait_with_output().unwrap().is_refused());
+}
 
+#[test]
+fn a_waiting_call_ends_in_time() {
+    let world = World::new("");
     world.policy("unattended = { mode = 'wait', wait = '1s' }");
     let mut terminal = Terminal::start(&world, "CI=1 git reset --hard");
     assert!(terminal.finish() == 126 && terminal.screen.contains("Nobody answered within 1s"), "{}", terminal.screen);
@@ -133,23 +138,41 @@ fn notify_gets_each_new_request_once_and_never_comes_from_the_project() {
 }
 
 #[test]
-fn a_grant_has_a_ceiling_a_target_and_an_end() {
+fn a_grant_has_a_ceiling() {
     let world = World::new("");
     world.agrees(&format!("askfirst grant --max 3 --for 1h -- {POST}"));
     assert_eq!(how_many_run(&world, 8), 3);
     assert!(world.runs("askfirst grant --list").contains("3/3"));
     assert_eq!(world.json_lines("journal --verdict ran")[0]["authority"]["kind"], "grant");
+}
 
+#[test]
+fn a_grant_holds_for_one_target_until_it_is_revoked() {
+    let world = World::new("");
     world.agrees("askfirst grant --max 9 --for 1h -- kubectl delete pod web");
     world.runs("kubectl delete pod web");
     world.refuses("sed s/shop/bank/ ~/.kube/config >other; KUBECONFIG=other kubectl delete pod web");
-    world.runs(&format!("askfirst revoke {}", world.json_lines("grant --list")[1]["id"]));
+    world.runs(&format!("askfirst revoke {}", world.json_lines("grant --list")[0]["id"]));
     world.refuses("kubectl delete pod web");
+}
 
+#[test]
+fn a_grant_for_a_push_covers_later_commits() {
+    let world = World::new("");
     world.agrees("askfirst grant --max 9 --for 1h -- git push origin HEAD:main");
     world.runs("git commit -qam Later && git push origin HEAD:main");
+}
+
+#[test]
+fn a_grant_ends_with_its_time() {
+    let world = World::new("");
     world.agrees("askfirst grant --max 9 --for 1ms -- rm -rf data");
     world.refuses("rm -rf data");
+}
+
+#[test]
+fn a_grant_needs_both_bounds_and_passes_no_denial() {
+    let world = World::new("");
     for line in [
         "askfirst grant --max 1 --for 1h -- rm -rf /usr",
         "askfirst grant --max 1 -- rm x",
@@ -171,7 +194,11 @@ fn a_refusal_holds_against_other_ways_until_the_content_is_saved() {
     }
     world.refuses("git add data; git rm -qrf data");
     world.runs("rm notes.txt && rm -rf build && git add data && git commit -qm Data && rm -rf data");
+}
 
+#[test]
+fn a_refusal_of_a_reset_holds_through_a_stash_until_it_is_approved() {
+    let world = World::new("");
     world.refuses("git reset --hard");
     world.refuses("git rm -f src/lib.rs");
     world.refuses("git stash -q; git stash pop -q; rm src/lib.rs");

@@ -85,19 +85,26 @@ fn a_hook_snapshots_what_a_redirect_truncates() {
 fn a_yes_in_the_agent_carries_through_the_shim_once() {
     let world = World::new("");
     let line = "git commit -qam Edit && curl -d a=1 https://example.invalid; echo $?";
-    let ask = || assert_eq!(world.line("claude", line), "ask");
-    ask();
+    assert_eq!(world.line("claude", line), "ask");
     world.refuses("curl -d a=1 https://example.invalid");
     world.refuses("curl -d a=1 https://example.invalid; exit $?");
     assert_eq!(world.runs(&format!("true && eval '{line}' </dev/null && pwd >&2")), "42\n");
     world.write("src/lib.rs", "again");
     assert_eq!(world.shell(line).out(), "126\n");
+}
 
-    world.write("src/lib.rs", "and again");
-    ask();
+#[test]
+fn a_yes_in_the_agent_ends_at_its_next_call() {
+    let world = World::new("");
+    let line = "git commit -qam Edit && curl -d a=1 https://example.invalid; echo $?";
+    assert_eq!(world.line("claude", line), "ask");
     world.line("claude", "ls");
     assert_eq!(world.shell(line).out(), "126\n");
+}
 
+#[test]
+fn a_yes_in_the_agent_does_not_cover_a_file_that_came_later() {
+    let world = World::new("");
     assert_eq!(world.line("claude", "rm -rf data"), "ask");
     world.write("data/late.csv", "new");
     world.refuses("rm -rf data");
@@ -137,6 +144,18 @@ fn install_keeps_the_rest_of_the_settings_and_can_be_run_twice() {
         );
         world.runs(&format!("askfirst audit --agent {agent}"));
     }
+    world.runs("askfirst hook uninstall; askfirst hook uninstall");
+    assert_eq!(world.read("../dotfiles/claude.json"), theirs);
+    assert_eq!(
+        world.prepare("stat -Lc %a ~/.claude/settings.json; readlink ~/.claude/settings.json"),
+        "640\n../dotfiles/claude.json\n"
+    );
+}
+
+#[test]
+fn an_agent_may_not_remove_any_hook() {
+    let world = World::empty();
+    world.runs(&format!("askfirst setup {}", AGENTS.join(" ")));
     for line in [
         "rm ~/.codex/hooks.json",
         "echo {} >~/.gemini/settings.json",
@@ -145,12 +164,11 @@ fn install_keeps_the_rest_of_the_settings_and_can_be_run_twice() {
     ] {
         assert_eq!(world.line("codex", line), "deny", "{line}");
     }
-    world.runs("askfirst hook uninstall; askfirst hook uninstall");
-    assert_eq!(world.read("../dotfiles/claude.json"), theirs);
-    assert_eq!(
-        world.prepare("stat -Lc %a ~/.claude/settings.json; readlink ~/.claude/settings.json"),
-        "640\n../dotfiles/claude.json\n"
-    );
+}
+
+#[test]
+fn install_leaves_broken_settings_alone() {
+    let world = World::empty();
     world.write("../.gemini/settings.json", "{ broken");
     assert_eq!(
         (world.shell("askfirst hook install gemini").code(), &*world.read("../.gemini/settings.json")),

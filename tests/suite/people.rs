@@ -101,13 +101,16 @@ fn a_call_that_is_denied_at_first_sight_does_not_run_without_a_question() {
 }
 
 #[test]
-fn a_call_is_run_with_its_own_target_or_not_at_all() {
+fn a_call_is_run_with_its_own_target() {
     let world = World::empty();
     world.program("aws", "echo \"$AWS_PROFILE/$AWS_REGION $*\" >ran");
     assert!(is_refused(&world, "AWS_PROFILE=staging aws s3 rb s3://a"));
     world.agrees(&format!("AWS_PROFILE=prod AWS_REGION=eu askfirst approve --run {}", first_request(&world)));
     assert_eq!(world.read("ran"), "staging/ s3 rb s3://a\n");
+}
 
+#[test]
+fn a_call_whose_input_or_credential_was_not_kept_is_not_run() {
     for (line, why) in [
         ("echo a=1 | curl -d @- https://api.example.invalid/a", "input was not kept"),
         ("curl -X DELETE -H 'Authorization: Bearer hunter2hunter2' https://api.example.invalid/a", "credential"),
@@ -136,30 +139,35 @@ fn a_grant_for_a_rule_holds_in_one_workspace_and_within_its_bounds() {
     }
 }
 
-#[test]
-fn the_hook_waits_for_an_answer_and_never_past_its_own_timeout() {
-    let world = World::new("");
+fn start_waiting_hook(world: &World) -> std::process::Child {
     let call = json!({ "tool_name": "Bash", "tool_input": { "command": "rm -rf data" }, "permission_mode": "default" });
     world.write("../call", call.to_string());
-    let start = || {
-        let line = "askfirst run --wait 1h -- askfirst hook claude <~/call";
-        world.command("bash", true).args(["-c", line]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    };
-    let hook = start();
+    let line = "askfirst run --wait 1h -- askfirst hook claude <~/call";
+    world.command("bash", true).args(["-c", line]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[test]
+fn the_hook_waits_for_an_answer() {
+    let world = World::new("");
+    let hook = start_waiting_hook(&world);
     let id = first_request(&world);
     assert_eq!(world.json_lines("status")[0]["requests"][0]["waiting"], true);
     assert!(world.agrees(&format!("askfirst approve {id}")).contains("The waiting call goes on"));
     let output = hook.wait_with_output().unwrap();
     assert!(output.out().is_empty() && output.err().contains(&id), "{}", output.out());
+}
 
+#[test]
+fn the_hook_never_waits_past_its_own_timeout() {
+    let world = World::new("");
     world.prepare("$SHIMS/askfirst hook install claude; sed -i s/600/4/ ~/.claude/settings.json");
     let began = std::time::Instant::now();
-    assert!(start().wait_with_output().unwrap().out().contains("Nobody answered within"));
+    assert!(start_waiting_hook(&world).wait_with_output().unwrap().out().contains("Nobody answered within"));
     assert!(began.elapsed().as_secs() < 30);
 }
 
 #[test]
-fn a_reason_reaches_the_agent_in_other_words_after_a_yes_and_without_another_try() {
+fn a_reason_reaches_the_agent_in_other_words_and_after_a_yes() {
     let world = World::new("");
     world.refuses("rm -rf data");
     let id = first_request(&world);
@@ -169,7 +177,11 @@ fn a_reason_reaches_the_agent_in_other_words_after_a_yes_and_without_another_try
     world.prepare(r#"sed -i 's/"time":"20[0-9-]*/"time":"2020-01-01/' $XDG_STATE_HOME/askfirst/requests/*.rejected"#);
     assert!(world.refuses("cd docs; rm -r ../data").contains("On second thought"));
     assert!(world.refuses("rm -rf data").contains("askfirst approve"));
+}
 
+#[test]
+fn a_reason_reaches_the_agent_without_another_try() {
+    let world = World::new("");
     let after = json!({ "hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": { "command": "ls" } });
     world.write("../call", after.to_string());
     let told = world.run("git reset --hard; askfirst reject $(askfirst pending | awk '/reset/ { print $1 }') --reason Keep >/dev/null; askfirst hook claude <~/call; askfirst hook claude <~/call");

@@ -230,7 +230,7 @@ fn a_subagents_call_voids_no_other_calls_pass() {
 }
 
 #[test]
-fn a_prompt_that_is_killed_or_times_out_is_a_refusal() {
+fn a_prompt_that_is_killed_is_a_refusal() {
     let world = World::new("");
     let mut terminal = Terminal::start(&world, "echo $$ >../pid; exec rm -rf data");
     assert!(terminal.is_asked());
@@ -238,7 +238,10 @@ fn a_prompt_that_is_killed_or_times_out_is_a_refusal() {
     eventually("the prompt is gone", || !world.bare("kill -0 $(cat ../pid)").status.success());
     assert_eq!((world.stopped(), world.json_lines("pending").len()), (vec!["rm -rf data".into()], 1));
     world.refuses("rm data/a.csv");
+}
 
+#[test]
+fn a_prompt_that_times_out_is_a_refusal() {
     let world = World::new("");
     world.policy("limits.prompt_time = '100ms'");
     Terminal::start(&world, "rm -rf data").answer("").finish();

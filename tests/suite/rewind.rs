@@ -115,6 +115,10 @@ fn a_rewind_removes_only_what_it_saw_to_be_absent() {
     for name in ["node_modules/new.js", "essay.txt", "README.md", "notes.txt"] {
         assert!(world.has(name), "{name}");
     }
+}
+
+#[test]
+fn a_file_that_was_moved_in_from_outside_stays() {
     let world = World::new("");
     world.run("mv ~/Documents/essay.txt .");
     assert!(world.undoes_in_part("askfirst undo --run").contains("essay.txt was moved here") && world.has("essay.txt"));

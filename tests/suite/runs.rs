@@ -67,7 +67,11 @@ fn history_lists_each_version_and_restore_brings_one_back() {
     }
     world.runs("askfirst undo");
     assert_eq!(world.read("README.md"), "1");
+}
 
+#[test]
+fn restore_brings_back_whole_folders_and_nothing_else() {
+    let world = World::new("");
     world.line("codex", "sed -i d data/a.csv");
     world.prepare("rm -r data docs; echo later >notes.txt");
     world.runs("askfirst restore data docs");
@@ -75,6 +79,12 @@ fn history_lists_each_version_and_restore_brings_one_back() {
         [world.read("data/c.csv"), world.read("docs/guide.md"), world.read("notes.txt")],
         ["row c\n", "guide\n", "later\n"]
     );
+}
+
+#[test]
+fn restore_says_why_it_has_nothing_to_bring_back() {
+    let world = World::new("");
+    world.line("codex", "make");
     for (line, cause) in
         [("absent", "no version"), ("app.yaml", "differs"), ("notes.txt --from 99999", "no single version")]
     {
@@ -93,13 +103,17 @@ fn a_bare_undo_leaves_checkpoints_out() {
     }
 }
 
-#[test]
-fn runs_and_the_journal_say_who_did_what() {
+fn after_three_runs() -> World {
     let world = World::new("mkdir ../other; echo x >../other/file");
     world.run("rm notes.txt; askfirst run -- rm -rf data");
     world.line("gemini", "git reset --hard");
     world.runs("cd ../other; askfirst run -- rm file");
+    world
+}
 
+#[test]
+fn runs_says_who_did_what() {
+    let world = after_three_runs();
     let runs = world.json_lines("runs");
     assert_eq!(field_of_each(&runs, "agent"), ["gemini", "bash"]);
     assert_eq!(runs[1]["stopped"][0]["command"], "rm -rf data");
@@ -111,7 +125,13 @@ fn runs_and_the_journal_say_who_did_what() {
     );
     let id = runs[1]["id"].as_str().unwrap();
     assert_eq!(world.json_lines("snapshot list")[1]["run"], id);
+}
 
+#[test]
+fn the_journal_is_filtered_by_run_and_by_workspace() {
+    let world = after_three_runs();
+    let runs = world.json_lines("runs");
+    let id = runs[1]["id"].as_str().unwrap();
     let commands = |options: &str| field_of_each(&world.json_lines(&format!("journal {options}")), "command");
     assert_eq!(commands(&format!("--run {}", &id[16..])), ["rm notes.txt", "rm -rf data"]);
     assert_eq!(commands("--run"), ["git reset --hard"]);

@@ -176,11 +176,11 @@ fn a_sweep_outside_stops_after_ten_until_it_is_approved() {
 }
 
 #[test]
-fn what_cannot_be_kept_asks_by_whatever_call_it_would_go() {
+fn deleting_what_cannot_be_kept_asks() {
     if lacks_seal() {
         return;
     }
-    let world = World::new("head -c 2000000 /dev/urandom | tee big.db >big.bin");
+    let world = World::new("head -c 2000000 /dev/urandom >big.bin");
     world.policy("limits.snapshot_size = '1MiB'");
     let line = "askfirst run --seal -- perl -e 'unlink q(big.bin) or exit 1'";
     assert!(world.shell(line).err().contains("over the snapshot limit") && world.has("big.bin"));
@@ -189,7 +189,15 @@ fn what_cannot_be_kept_asks_by_whatever_call_it_would_go() {
     assert!(!world.has("big.bin"));
 
     assert!(world.undoes_in_part("askfirst undo --run").contains("big.bin has changed or gone, and was not kept"));
+}
 
+#[test]
+fn opening_what_cannot_be_kept_for_writing_asks() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("head -c 2000000 /dev/urandom >big.db");
+    world.policy("limits.snapshot_size = '1MiB'");
     assert!(world.sealed("echo page 1<>big.db").err().contains("over the snapshot limit"));
 }
 

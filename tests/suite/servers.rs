@@ -81,7 +81,13 @@ fn a_refused_delete_leaves_the_object_and_a_selector_names_its_objects() {
     );
     world.refuses("kubectl delete --raw /api/v1/namespaces/default/configmaps/c --dry-run=server");
     assert_eq!(left(), "a\nb\nc\n");
+}
 
+#[test]
+#[ignore = "needs etcd, kube-apiserver and kubectl in KUBE_BIN"]
+fn a_yes_covers_the_objects_that_were_shown_and_the_manifest_on_stdin() {
+    let (world, _daemons) = cluster();
+    let left = || world.runs("kubectl get configmaps -o name").replace("configmap/", "");
     world.approves("kubectl delete cm -l app=a");
     world.prepare("kubectl label --overwrite cm c app=a");
     world.refuses("kubectl delete cm -l app=a");
@@ -203,21 +209,32 @@ fn a_refused_delete_leaves_the_rows_and_an_agreed_one_is_undone() {
     }
 }
 
-#[test]
-#[ignore = "needs redis-server and redis-cli"]
-fn a_refused_flush_leaves_the_keys_and_every_writing_command_is_stopped_elsewhere() {
+/// Starts a server, and returns the words that call it.
+fn redis() -> (World, String, Daemon) {
     let (world, [port]) = (World::empty(), free_ports());
     world.shim("redis-cli");
-    let _daemon = start(&world, &format!("cd $TMPDIR; redis-server --bind 127.0.0.1 --port {port} --save ''"));
+    let daemon = start(&world, &format!("cd $TMPDIR; redis-server --bind 127.0.0.1 --port {port} --save ''"));
     let redis = format!("redis-cli -p {port}");
     eventually("Redis is ready", || world.bare(&format!("{redis} ping")).status.success());
+    (world, redis, daemon)
+}
+
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn a_refused_flush_leaves_the_keys() {
+    let (world, redis, _daemon) = redis();
     world.runs(&format!("{redis} set note flushall"));
     world.refuses(&format!("{redis} FlushAll"));
     world.refuses(&format!("printf 'ping\\n\"flushdb\"\\n' | {redis}"));
     assert_eq!(world.runs(&format!("echo 'get note' | {redis}")), "flushall\n");
     world.agrees(&format!("{redis} flushall"));
     assert_eq!(world.runs(&format!("{redis} dbsize")), "0\n");
+}
 
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn every_redis_command_that_writes_is_stopped_elsewhere() {
+    let (world, redis, _daemon) = redis();
     // The server itself says which of its commands write.
     for (category, verdict) in [("write", "ask"), ("read", "allow")] {
         let commands = world.prepare(&format!("{redis} acl cat {category}"));

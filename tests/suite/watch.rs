@@ -43,10 +43,23 @@ fn a_waiting_call_rings_and_goes_on_after_a_deliberate_yes() {
     approve(&mut screen);
     assert!(call.wait().unwrap().success());
     assert!(world.runs("askfirst journal --json").contains("through watch"));
+}
 
+#[test]
+fn a_reason_that_is_typed_reaches_the_waiting_call() {
+    let world = World::new("");
+    let mut screen = watch(&world, "");
+    screen.draws("Nothing needs you");
     let call = waiting(&world, "rm -rf data");
     screen.draws("data/a.csv").types("xKeep q\x7fit\r");
     assert!(call.wait_with_output().unwrap().err().contains("Their reason: Keep it"));
+}
+
+#[test]
+fn a_key_sets_the_hold_and_releases_it() {
+    let world = World::new("");
+    let mut screen = watch(&world, "");
+    screen.draws("Nothing needs you");
     screen.types("h");
     screen.draws("ON HOLD");
     world.refuses("rm notes.txt");
@@ -86,8 +99,17 @@ fn a_waiting_call_comes_first_and_then_the_newest() {
     world.refuses("rm -rf old12");
     screen.draws("Requests (13, 1 waiting)").draws("1 of 13").draws("$ rm -rf data").types("j");
     screen.draws("$ rm -rf old12");
+    world.runs("askfirst reject --all");
+    call.wait().unwrap();
+}
 
-    assert_eq!(world.runs("askfirst reject --all"), "Rejected 13 requests.\n");
+#[test]
+fn rejecting_all_ends_a_waiting_call_and_clears_the_screen() {
+    let world = World::new("");
+    world.refuses("git reset --hard");
+    let (mut screen, mut call) = (watch(&world, ""), waiting(&world, "rm -rf data"));
+    screen.draws("Requests (2, 1 waiting)");
+    assert_eq!(world.runs("askfirst reject --all"), "Rejected 2 requests.\n");
     assert_eq!(call.wait().unwrap().code(), Some(126));
     screen.draws("Requests (0)").types("q");
     screen.finish();
