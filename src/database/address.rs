@@ -82,10 +82,11 @@ impl Address {
     /// any of a URL's own signs in it.
     pub fn with_url(self, rest: &str) -> Option<Self> {
         let starts_query = |at: &usize| match rest[*at..].split_once('@') {
+            Some((settings, _)) if listed("*user=* *password=*", settings) => true,
             Some((settings, _)) => settings.contains('=') && rest[..*at].rsplit('@').next().is_some_and(has_path),
             None => true,
         };
-        let query = rest.match_indices(['?', ';']).map(|(at, _)| at).find(starts_query).unwrap_or(rest.len());
+        let query = rest.match_indices(['?', ';', '&']).map(|(at, _)| at).find(starts_query).unwrap_or(rest.len());
         let (login, place) = rest[..query].rsplit_once('@').unwrap_or(("", &rest[..query]));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (server, database) = place.split_once('/').unwrap_or((place, ""));
@@ -138,7 +139,9 @@ impl Address {
             }
         }
         self.host = instead_of_host.unwrap_or(self.host);
-        Some(self)
+        // A mistyped URL may have its password in one of these, which are shown.
+        let is_plain = self.ip().is_some() || self.is_socket() || self.host.contains(',') || !self.host.contains(':');
+        (is_plain && !self.host.contains('@') && !self.database.contains(['=', '@'])).then_some(self)
     }
 
     /// Reads the `name` that a database has in the history.
@@ -214,6 +217,9 @@ mod tests {
             ("postgis://dev:p@w#/?;x@localhost/shop", postgres, "p@w#/?;x"),
             ("ecto://dev:pw@localhost/shop", postgres, "pw"),
             ("jdbc:postgresql://localhost/shop?user=dev&password=p@w", postgres, "p@w"),
+            ("jdbc:postgresql://localhost:5432?dbname=shop&user=dev&password=p@w/x", postgres, "p@w/x"),
+            ("postgres://dev@localhost/shop&password=pw", postgres, "pw"),
+            ("postgres://dev:a&b@localhost/shop", postgres, "a&b"),
             ("host=localhost user=dev password='p w' dbname=shop sslmode=disable", postgres, "p w"),
             ("Host=localhost;Database=shop;Username=dev;Password=pw", postgres, "pw"),
             ("pgsql:host=localhost;dbname=shop;user=dev", postgres, ""),
@@ -234,7 +240,14 @@ mod tests {
 
     #[test]
     fn other_text_is_no_address() {
-        for text in ["https://example.com/postgres", "file:./dev.db", "sqlite:///a.db", "a=b", "postgres://db:PORT/a"] {
+        for text in [
+            "https://example.com/postgres",
+            "file:./dev.db",
+            "sqlite:///a.db",
+            "a=b",
+            "postgres://db:PORT/a",
+            "postgres://dev:pw%40localhost:5432/a",
+        ] {
             assert_eq!(Address::parse(text), None, "{text}");
         }
     }

@@ -16,6 +16,10 @@ BEGIN
             AND oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
             AND (nspname <> 'public' OR pg_has_role(nspowner, 'USAGE') AND oid NOT IN (
                 SELECT extnamespace FROM pg_extension WHERE NOT pg_has_role(extowner, 'USAGE')))
+        UNION ALL SELECT 0, format('%s IF EXISTS %s', replace(type, '-', ' '), identity)
+        FROM (SELECT tableoid, oid FROM pg_cast UNION ALL SELECT tableoid, oid FROM pg_foreign_data_wrapper) AS own,
+            pg_identify_object(own.tableoid, own.oid, 0)
+        WHERE own.oid >= 16384 AND own.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype IN ('e', 'i'))
         ORDER BY 1
     LOOP
         EXECUTE format('DROP %s CASCADE', object.words);
@@ -45,6 +49,15 @@ BEGIN
         END IF;
     END IF;
 
+    FOR object IN
+        SELECT DISTINCT defaclrole::regrole AS owner, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS other,
+            CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' ELSE 'SCHEMAS' END AS kind
+        FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE defaclnamespace = 0 AND defaclobjtype IN ('r', 'S', 'n') AND grantee <> defaclrole
+            AND pg_has_role(defaclrole, 'USAGE')
+    LOOP
+        EXECUTE format('ALTER DEFAULT PRIVILEGES FOR ROLE %s REVOKE ALL ON %s FROM %s', object.owner, object.kind, object.other);
+    END LOOP;
     PERFORM lo_unlink(oid) FROM pg_largeobject_metadata;
     IF pg_has_role((SELECT datdba FROM pg_database WHERE datname = current_database()), 'USAGE') THEN
         EXECUTE format('ALTER DATABASE %I RESET ALL', current_database());

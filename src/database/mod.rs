@@ -37,7 +37,7 @@ pub use place::{Place, is_here, tunnel_at};
 pub use project::{Named, Project, Purpose, Server, variables_in_file};
 pub use seen::*;
 pub use session::{Client, Session};
-pub use variables::{Variables, read_variables};
+pub use variables::{Variables, is_about_database, read_variables};
 
 /// Whether the policy forbids us to log in, or is broken and may do so.
 pub fn is_switched_off(policy_files: &PolicyFiles) -> bool {
@@ -59,6 +59,16 @@ pub struct Listing {
     pub shows_all: bool,
     /// While this stays the same, no database has changed.
     pub stamp: String,
+    /// While this stays the same, a database that joins the list is a new one, and was not just hidden before.
+    pub viewpoint: String,
+}
+
+/// A restore that is ready, so that little time passes between the last look at a database and its start.
+pub struct Script {
+    statements: File,
+    /// This has to be sent apart from those.
+    create_database: String,
+    clients: &'static str,
 }
 
 /// One kind of database server.
@@ -75,8 +85,10 @@ pub trait Engine {
     fn outline(&self, dump: &mut dyn BufRead) -> io::Result<Outline>;
     /// Names a session that has a lock in `database` just now.
     fn lock_holder(&self, client: &Client, database: &str) -> Answer<Option<String>>;
-    /// Makes `database` as `dump` has it, and creates it unless it `exists`.
-    fn restore(&self, client: &Client, database: &str, exists: bool, dump: &File) -> Answer<()>;
+    /// Writes the statements that make `database` as `dump` has it. It changes nothing yet.
+    fn prepare(&self, client: &Client, database: &str, dump: &File) -> Answer<Script>;
+    /// Runs `script`, and creates the database unless it `exists`.
+    fn restore(&self, client: &Client, database: &str, exists: bool, script: &Script) -> Answer<()>;
     /// Whether a restore over a database that exists happens whole or not at all.
     fn restores_whole(&self) -> bool;
     fn remove(&self, client: &Client, database: &str) -> Answer<()>;

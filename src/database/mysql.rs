@@ -8,15 +8,17 @@ use std::time::Duration;
 
 use super::outline::{Outline, Rows, each_line};
 use super::session::LoginSettings;
-use super::{Address, Answer, Client, Engine, Listing};
-use crate::text::{listed, short_hash};
+use super::{Address, Answer, Client, Engine, Listing, Script};
+use crate::text::{listed, matches, short_hash};
 
 const CLIENTS: &str = "mariadb mysql";
 const USUAL_SOCKETS: [&str; 3] = ["/run/mysqld/mysqld.sock", "/var/lib/mysql/mysql.sock", "/tmp/mysql.sock"];
 /// The server counts each kind of statement as it starts, so one that is still running counts too. With a fixed
 /// timestamp, its uptime tells when it was started.
-const LIST: &str = "SHOW DATABASES; SET timestamp = 2147483647; SHOW GLOBAL STATUS WHERE Variable_name RLIKE
+const LIST: &str = "SHOW DATABASES; SHOW GRANTS; SET timestamp = 2147483647; SHOW GLOBAL STATUS WHERE Variable_name RLIKE
     '^(Uptime$|Threads_running|Com_(alter|create|drop|rename|insert|replace|update|delete|truncate|load|commit|xa_commit))'";
+/// Without the last two, a dump would leave things out in silence.
+const NEEDED_RIGHTS: [&str; 8] = ["SELECT", "INSERT", "CREATE", "ALTER", "DROP", "REFERENCES", "TRIGGER", "EVENT"];
 const RIGHTS_FOR_ANY_DEFINER: [&str; 5] =
     ["ALL PRIVILEGES ON *.*", "SUPER", "SET USER", "SET_USER_ID", "SET_ANY_DEFINER"];
 /// The dump program cannot be told to give up on a lock.
@@ -69,18 +71,36 @@ fn definers(mut dump: &File) -> io::Result<BTreeSet<String>> {
     Ok(definers)
 }
 
-/// Fails if the login could not make all of `dump` again. A restore would find that out only halfway.
-fn check_may_restore(client: &Client, dump: &File) -> Answer<()> {
-    let definers = definers(dump).map_err(|error| error.to_string())?;
-    if definers.is_empty() {
-        return Ok(());
+fn is_grant(line: &str) -> bool {
+    ["GRANT ", "REVOKE ", "SET DEFAULT ROLE "].iter().any(|word| line.starts_with(word))
+}
+
+/// Lists the rights in `database` that the lines of SHOW GRANTS give.
+fn rights_in<'a>(database: &str, grants: &'a str) -> Vec<&'a str> {
+    let mut rights = Vec::new();
+    for (given, rest) in grants.lines().filter_map(|line| line.strip_prefix("GRANT ")?.split_once(" ON ")) {
+        let pattern = rest.split_once(".* TO ").map(|(name, _)| name.replace(['`', '\\'], "").replace('%', "*"));
+        if pattern.is_some_and(|pattern| matches(&pattern, database)) {
+            rights.extend(given.split(", "));
+        }
     }
+    rights
+}
+
+/// Fails if the login could not make all of `dump` again. A restore would find that out only halfway.
+fn check_may_restore(client: &Client, database: &str, dump: &File) -> Answer<()> {
+    const CURE: &str = "Give a mightier login in a [[database]]";
     let answer = ask(client, "SELECT CURRENT_USER(); SHOW GRANTS")?;
+    let rights = rights_in(database, &answer);
+    if let Some(right) =
+        NEEDED_RIGHTS.iter().find(|right| !rights.contains(right) && !rights.contains(&"ALL PRIVILEGES"))
+    {
+        return Err(format!("its login lacks the right {right}, and could not restore all of it. {CURE}"));
+    }
     let is_mighty = RIGHTS_FOR_ANY_DEFINER.iter().any(|right| answer.contains(right));
+    let definers = definers(dump).map_err(|error| error.to_string())?;
     match definers.iter().find(|definer| !is_mighty && answer.lines().next() != Some(definer)) {
-        Some(other) => Err(format!(
-            "only {other} could restore its views, triggers or routines. Give that login in a [[database]]"
-        )),
+        Some(other) => Err(format!("only {other} could restore its views, triggers or routines. {CURE}")),
         None => Ok(()),
     }
 }
@@ -95,13 +115,9 @@ impl Engine for Mysql {
     }
 
     fn login(&self, address: &Address) -> LoginSettings {
-        let mut args = Vec::new();
-        let mut variables = Vec::new();
-        // A password in ~/.my.cnf would win over ours.
-        if !address.password.is_empty() {
-            args.push("--no-defaults".into());
-            variables.push(("MYSQL_PWD", Some(address.password.clone())));
-        }
+        // An option file could change the login, and leave tables or rows out of a dump.
+        let mut args = vec!["--no-defaults".into()];
+        let variables = vec![("MYSQL_PWD", Some(address.password.clone()).filter(|password| !password.is_empty()))];
         if address.is_socket() {
             args.extend(["--host=localhost".into(), "--protocol=socket".into(), format!("--socket={}", address.host)]);
         } else {
@@ -124,22 +140,32 @@ impl Engine for Mysql {
 
     fn list(&self, client: &Client) -> Answer<Listing> {
         let answer = ask(client, LIST)?;
-        let databases = answer.lines().filter(|line| !line.contains('\t') && !listed(self.own_databases(), line));
+        let (grants, rest): (Vec<_>, Vec<_>) = answer.lines().partition(|line| is_grant(line));
+        let databases = rest.iter().filter(|line| !line.contains('\t') && !listed(self.own_databases(), line));
+        let started = rest.iter().find(|line| line.starts_with("Uptime\t")).unwrap_or(&"");
         Ok(Listing {
-            databases: databases.map(String::from).collect(),
-            shows_all: answer.lines().any(|line| line == "mysql"),
+            databases: databases.map(|line| line.to_string()).collect(),
+            shows_all: rest.contains(&"mysql"),
             stamp: short_hash(&answer),
+            viewpoint: short_hash(grants.concat() + started),
         })
     }
 
     fn dump(&self, client: &Client, database: &str, file: &File) -> Answer<()> {
-        let whole =
-            ["--single-transaction", "--routines", "--events", "--hex-blob", "--no-tablespaces", "--skip-comments"];
+        let whole = [
+            "--single-transaction",
+            "--routines",
+            "--events",
+            "--hex-blob",
+            "--no-tablespaces",
+            "--skip-comments",
+            "--skip-add-locks",
+        ];
         // Each of these is known to MySQL's program alone.
         let optional = ["--loose-set-gtid-purged=OFF", "--loose-column-statistics=0"];
         let probe = client.probe(programs(client)?[1], &[&whole[..], &optional].concat())?;
         client.dump_to(probe.args(["--databases", "--", database]), file, LONGEST_PAUSE)?;
-        check_may_restore(client, file)
+        check_may_restore(client, database, file)
     }
 
     fn outline(&self, dump: &mut dyn BufRead) -> io::Result<Outline> {
@@ -193,14 +219,18 @@ impl Engine for Mysql {
         Ok(Some(if holders.is_empty() { "another user's session".into() } else { holders }))
     }
 
-    fn restore(&self, client: &Client, database: &str, _: bool, mut dump: &File) -> Answer<()> {
-        let (name, mut script) = (quoted(database), client.scratch_file()?);
+    fn prepare(&self, client: &Client, database: &str, mut dump: &File) -> Answer<Script> {
+        let (name, mut statements) = (quoted(database), client.scratch_file()?);
         // A login that may not create it must not drop it. Idle connections go on with the new one.
-        writeln!(script, "SET lock_wait_timeout = 1; CREATE DATABASE IF NOT EXISTS {name}; DROP DATABASE {name};")
+        writeln!(statements, "SET lock_wait_timeout = 1; CREATE DATABASE IF NOT EXISTS {name}; DROP DATABASE {name};")
             .and_then(|()| dump.rewind())
-            .and_then(|()| io::copy(&mut dump, &mut script))
+            .and_then(|()| io::copy(&mut dump, &mut statements))
             .map_err(|error| error.to_string())?;
-        client.feed(client.probe(programs(client)?[0], &["--batch", "--binary-mode", "--comments"])?, &script)
+        Ok(Script { statements, create_database: String::new(), clients: programs(client)?[0] })
+    }
+
+    fn restore(&self, client: &Client, _: &str, _: bool, script: &Script) -> Answer<()> {
+        client.feed(client.probe(script.clients, &["--batch", "--binary-mode", "--comments"])?, &script.statements)
     }
 
     fn restores_whole(&self) -> bool {

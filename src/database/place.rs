@@ -33,6 +33,8 @@ enum Holder {
     Nobody,
     /// A server, at this address. It is one of these processes.
     Server(String, Vec<u32>),
+    /// One of the hidden processes of a server's user, among which there is a program with this name too.
+    ServerOr(String, String),
     Container,
     /// The program with this name.
     Other(String),
@@ -84,8 +86,13 @@ fn behind(Listening { address, mut processes, is_guess }: Listening, port: u16) 
     if let Some(id) = processes.iter().copied().find(passes_it_on) {
         return among(host, &[id]);
     }
-    processes.retain(|id| is_listed(names::LOCAL_SERVERS, *id) || is_listed(names::CONTAINER_FORWARDERS, *id));
-    among(host, &processes)
+    let is_known = |id: &u32| is_listed(names::LOCAL_SERVERS, *id) || is_listed(names::CONTAINER_FORWARDERS, *id);
+    let stranger = processes.iter().find(|id| !is_known(id) && !is_listed(names::BESIDE_SERVERS, **id)).copied();
+    processes.retain(is_known);
+    match (among(host, &processes), stranger) {
+        (Holder::Server(host, _), Some(id)) => Holder::ServerOr(host, proc::name(id)),
+        (holder, _) => holder,
+    }
 }
 
 /// Tells what `processes` are, which listen at `host`.
@@ -109,7 +116,7 @@ fn among(host: String, processes: &[u32]) -> Holder {
 /// Names the program that listens for `address` on this machine, if that is no server, and so may pass it on.
 pub fn tunnel_at(env: &Environment, address: &Address) -> Option<String> {
     let outside = match holder(env, address)? {
-        Holder::Nobody | Holder::Server(..) => return None,
+        Holder::Nobody | Holder::Server(..) | Holder::ServerOr(..) => return None,
         Holder::Container => None,
         Holder::Other(name) => Some(name),
     };
@@ -122,6 +129,12 @@ pub fn tunnel_at(env: &Environment, address: &Address) -> Option<String> {
         }
         None => outside,
     }
+}
+
+/// PostgreSQL's titles end in the job, or else in a client's user, database and address.
+fn is_housekeeping(title: &str) -> bool {
+    let job = title.rsplit(": ").next().unwrap_or_default().trim_matches(['\0', ' ', '\n']);
+    !job.contains(['(', '[']) && listed(names::HOUSEKEEPING, job.replace(' ', "-"))
 }
 
 /// Names the engine of a database of which only the host is known, and perhaps its `port`.
@@ -141,7 +154,23 @@ impl Place {
     pub fn find(env: &Environment, server: &Server) -> Answer<Self> {
         let address = &server.address;
         let marks = |ids: &[u32]| ids.iter().copied().filter_map(Mark::of).collect();
-        let holder = holder(env, address);
+        let is_server = |name: &str| {
+            listed(names::LOCAL_SERVERS, name)
+                && EngineKind::named_by(name).is_some_and(|(kind, _)| kind == address.kind)
+        };
+        let holder = match holder(env, address) {
+            // PostgreSQL has its port in the name of its socket, and that shows the process.
+            Some(Holder::ServerOr(host, other)) if address.kind == EngineKind::Postgres => {
+                match holder(env, &Address { host: String::new(), ..address.clone() }) {
+                    Some(Holder::Server(_, processes)) => Some(Holder::Server(host, processes)),
+                    _ => Some(Holder::ServerOr(host, other)),
+                }
+            }
+            Some(Holder::Server(_, ids)) if !ids.iter().any(|id| is_server(&proc::name(*id))) => {
+                Some(Holder::Other(ids.first().map(|id| proc::name(*id)).unwrap_or_default()))
+            }
+            holder => holder,
+        };
         if let Some(Holder::Server(host, processes)) = holder {
             // A container may share this machine's network.
             let is_around = |container: &Container| matches!(processes[..], [id] if proc::ancestors(id).any(|process| process.pid == container.process));
@@ -158,15 +187,14 @@ impl Place {
         let Some(container) = container else {
             return Err(match holder {
                 Some(Holder::Other(name)) => format!("{name} listens for it, so it may be on another machine"),
+                Some(Holder::ServerOr(_, name)) => {
+                    format!("another user's {name} may be what listens for it. Name its Unix socket in a [[database]]")
+                }
                 Some(Holder::Container) => {
                     "neither docker nor podman shows its container. See that `docker ps` works".into()
                 }
                 _ => "its server is not running. Start it".into(),
             });
-        };
-        let is_server = |name: &str| {
-            listed(names::LOCAL_SERVERS, name)
-                && EngineKind::named_by(name).is_some_and(|(kind, _)| kind == address.kind)
         };
         if !container.programs(env).iter().any(|name| is_server(name)) {
             return Err(format!("its server does not run in the container {}, which listens for it", container.name));
@@ -198,9 +226,7 @@ impl Place {
         let mut print = Fingerprint::default();
         for process in &self.processes {
             let tasks = servers::tasks_of(process.id_here()?)?;
-            for Task { id, runs, is_running, .. } in
-                tasks.iter().filter(|task| !listed(names::HOUSEKEEPING, &task.title))
-            {
+            for Task { id, runs, is_running, .. } in tasks.iter().filter(|task| !is_housekeeping(&task.title)) {
                 if *is_running || *runs == 0 {
                     return None;
                 }
@@ -222,5 +248,20 @@ impl Place {
             earlier = now;
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_housekeeping;
+
+    #[test]
+    fn a_client_is_no_housekeeping_whatever_its_names() {
+        for title in ["postgres: 15/main: autovacuum launcher \0\0", "postgres: logger ", "ib_io_rd-1\n"] {
+            assert!(is_housekeeping(title), "{title}");
+        }
+        for title in ["postgres: dev blogger 127.0.0.1(5000) idle", "postgres: ib_dev launcher [local] idle"] {
+            assert!(!is_housekeeping(title), "{title}");
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::outline::{Outline, each_line};
 use super::session::LoginSettings;
-use super::{Address, Answer, Client, Engine, Listing};
+use super::{Address, Answer, Client, Engine, Listing, Script};
 use crate::sys::probe::Probe;
 use crate::text::{hex, short_hash};
 
@@ -15,7 +15,8 @@ const USUAL_SOCKETS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 /// Any transaction that writes changes the snapshot, even in an unlogged table. A sequence moves without one.
 const LIST: &str = "SELECT json_build_array(
     (SELECT json_agg(datname ORDER BY 1) FROM pg_database WHERE datname NOT IN ('template0', 'template1')),
-    concat(extract(epoch FROM pg_postmaster_start_time()), txid_current_snapshot(),
+    extract(epoch FROM pg_postmaster_start_time())::text,
+    concat(txid_current_snapshot(),
         (SELECT string_agg(pg_sequence_last_value(seqrelid)::text, ' ' ORDER BY seqrelid) FROM pg_sequence
          JOIN pg_class ON pg_class.oid = seqrelid
          WHERE relpersistence <> 't' AND has_table_privilege(seqrelid, 'SELECT'))))";
@@ -189,9 +190,10 @@ impl Engine for Postgres {
 
     fn list(&self, client: &Client) -> Answer<Listing> {
         let answer = ask_server(client, &client.address.database, "", LIST)?;
-        let (databases, stamp): (Option<_>, String) =
+        let (databases, started, stamp): (Option<_>, String, String) =
             serde_json::from_str(&answer).map_err(|_| "psql gave an answer that makes no sense")?;
-        Ok(Listing { databases: databases.unwrap_or_default(), shows_all: true, stamp: short_hash(stamp) })
+        let stamp = short_hash(stamp + &started);
+        Ok(Listing { databases: databases.unwrap_or_default(), shows_all: true, stamp, viewpoint: started })
     }
 
     fn dump(&self, client: &Client, database: &str, file: &File) -> Answer<()> {
@@ -226,13 +228,17 @@ impl Engine for Postgres {
         Ok(client.finish(psql(client, database)?.input(LOCK_HOLDER))?.lines().next().map(String::from))
     }
 
-    fn restore(&self, client: &Client, database: &str, exists: bool, dump: &File) -> Answer<()> {
-        let script = client.scratch_file()?;
-        let create = write_script(dump, &script).map_err(|error| error.to_string())?;
+    fn prepare(&self, client: &Client, _: &str, dump: &File) -> Answer<Script> {
+        let statements = client.scratch_file()?;
+        let create_database = write_script(dump, &statements).map_err(|error| error.to_string())?;
+        Ok(Script { statements, create_database, clients: "psql" })
+    }
+
+    fn restore(&self, client: &Client, database: &str, exists: bool, script: &Script) -> Answer<()> {
         if !exists {
-            ask_server(client, "", database, &create)?;
+            ask_server(client, "", database, &script.create_database)?;
         }
-        client.feed(psql(client, database)?, &script)
+        client.feed(psql(client, database)?, &script.statements)
     }
 
     fn restores_whole(&self) -> bool {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Place};
+use super::{Address, Listing, Place};
 use crate::log::{AtPath, Id, LastSeen};
 use crate::state::{self, Bytes, State};
 use crate::store::Key;
@@ -42,12 +42,10 @@ pub struct ServerSeen {
     /// Nothing has changed while either of these stays the same.
     pub activity: Option<String>,
     pub stamp: Option<String>,
-    /// All its databases, if the latest look has shown them.
-    pub existing: Option<BTreeSet<String>>,
+    /// The viewpoint of the latest look, and the databases that it has shown.
+    pub existing: Option<(String, BTreeSet<String>)>,
     /// Those that are kept, by the name that the server has for them.
     pub databases: BTreeMap<String, DatabaseSeen>,
-    /// It has been slow, and no step waits for it until this time.
-    pub rests_until: Option<Time>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +76,8 @@ pub struct Gap {
     pub run: Option<Id>,
     /// The person has heard of it since the latest run began.
     pub is_told: bool,
+    /// The look has been slow, and no step waits for another until this time.
+    pub rests_until: Option<Time>,
 }
 
 /// An undo has begun to put `target` back.
@@ -125,6 +125,11 @@ impl DatabasesSeen {
 impl ServerSeen {
     pub fn is_at(&self, address: &Address) -> bool {
         Address::parse(&self.name).is_some_and(|own| own.has_server_of(address))
+    }
+
+    /// Returns the databases that it had at the latest look, if those can be compared with `listing`.
+    pub fn existing_before(&self, listing: &Listing) -> Option<&BTreeSet<String>> {
+        self.existing.as_ref().filter(|(viewpoint, _)| *viewpoint == listing.viewpoint).map(|(_, names)| names)
     }
 
     /// Has the database of `address` kept from now on.

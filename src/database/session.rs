@@ -81,10 +81,11 @@ impl<'a> Session<'a> {
             let own = server.named.iter().filter(|named| named.address.user == login.user);
             let own = Vec::from_iter(own.map(|named| named.address.database.clone()));
             match engine.list(&client) {
-                Ok(Listing { databases, shows_all, stamp }) => {
+                Ok(Listing { databases, shows_all, stamp, viewpoint }) => {
                     session.listing.shows_all |= shows_all;
                     session.listing.databases.extend(databases);
                     session.listing.stamp += &stamp;
+                    session.listing.viewpoint += &viewpoint;
                     session.clients.push((client, own));
                     if is_admin {
                         break;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Address, EngineKind};
+use crate::policy::names;
 use crate::text::listed;
 
 /// Variables by name.
@@ -90,6 +91,13 @@ fn length_of_braces(text: &str) -> Option<usize> {
         }
     }
     None
+}
+
+/// Whether the variable `name`, which has `value`, may say which database a program uses.
+pub fn is_about_database(name: &str, value: &str) -> bool {
+    listed(names::VARIABLES_ABOUT_DATABASES, name)
+        || value.starts_with("sqlite")
+        || Address::parse(value).is_some_and(|address| address.kind != EngineKind::Other)
 }
 
 /// An address, and the variable that names it.

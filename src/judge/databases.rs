@@ -80,6 +80,13 @@ fn kept_within(scene: &Scene, login: &Login, extent: &Extent) -> Option<Vec<Kept
     if !server.shows_all && !names.clone().all(|name| name.is_empty() || server.databases.contains_key(name)) {
         return None;
     }
+    // A server may ignore the case of a name.
+    let is_other_spelling = |name: &String| {
+        !server.databases.contains_key(name) && server.databases.keys().any(|known| known.eq_ignore_ascii_case(name))
+    };
+    if names.clone().any(is_other_spelling) {
+        return None;
+    }
     let kept: Vec<KeptDatabase> =
         names.filter_map(|name| server.databases.get(name).cloned()).collect::<Option<_>>()?;
     if kept.is_empty() && current.is_empty() { None } else { Some(kept) }
@@ -106,9 +113,12 @@ pub fn judge_command(scene: &mut Scene, mut finding: Finding, tool: Option<&Tool
     let EverydayDatabases { logins, files } = match own_login.clone() {
         Some(login) => EverydayDatabases { logins: vec![login], files: Vec::new() },
         None if tool.is_none_or(|tool| tool.target.is_none())
-            && project_database::uses_everyday_settings(args, context, world) =>
+            && project_database::uses_everyday_settings(args, context) =>
         {
-            scene.facts.everyday_databases(&scene.situation).unwrap_or_default()
+            let has_other = |all: &EverydayDatabases| {
+                project_database::has_other_in_settings(&all.logins, &all.files, context, world)
+            };
+            scene.facts.everyday_databases(&scene.situation).filter(|all| !has_other(all)).unwrap_or_default()
         }
         None => EverydayDatabases::default(),
     };

@@ -8,7 +8,6 @@ use std::rc::Rc;
 use super::field::Field;
 use super::state::{self, ShellDir, Value};
 use super::syntax::name_length;
-use super::variable_files::is_variable_file;
 use super::walk::{CommandStatus, Walker};
 use crate::call::{Arg, Input};
 use crate::failure::Result;
@@ -94,12 +93,15 @@ impl Walker<'_> {
 
     fn eval(&mut self, args: &[Arg]) -> Result<Input> {
         let text = Arg::joined(args.strip_prefix(&["--".into()]).unwrap_or(args));
+        if text.known().is_none() {
+            self.doubt_settings();
+        }
         self.run_input(Input::of_script(&text, &self.substituted))
     }
 
     fn source(&mut self, path: Option<&Arg>) -> Result<Input> {
-        if path.is_some_and(is_variable_file) {
-            self.load_variables(path, false);
+        if let Some(path) = path {
+            self.load_variables(path);
         }
         let script = match path {
             Some(path) => Input::of_file(path, &self.context(None)),

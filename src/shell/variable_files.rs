@@ -1,36 +1,37 @@
-//! Follows a line that loads a `.env` file, as far as that decides which database its commands reach.
+//! Follows a line that loads variables from a file or a program, as far as that decides which database its commands reach.
 
 use super::LineStep;
 use super::state;
 use super::walk::Walker;
 use crate::call::Arg;
+use crate::database;
 use crate::policy::names;
 use crate::text::listed;
 
-/// Where one of these is unknown, so is the database that a command goes to.
-const SERVER_VARIABLES: [&str; 3] = ["DATABASE_URL", "PGHOST", "MYSQL_HOST"];
-
-pub fn is_variable_file(path: &Arg) -> bool {
+fn is_variable_file(path: &Arg) -> bool {
     listed(".env* */.env* *.env", path.bytes())
 }
 
 impl Walker<'_> {
-    /// Sets the variables about databases that the file at `path` has. With no `path`, they may have been set to anything.
-    pub fn load_variables(&mut self, path: Option<&Arg>, exports: bool) {
-        let path = path.and_then(|path| self.context(self.state.dir()).path(path));
-        let Some(variables) = path.and_then(|path| self.world.variables_in(&path)) else {
-            for name in SERVER_VARIABLES {
-                self.state.set(name, state::unknown());
-                self.state.export_current(name);
-            }
-            return;
+    /// Sets those variables in the file at `path` that choose a database. A script may set them on some condition, so
+    /// only in a `.env` file are their values known.
+    pub fn load_variables(&mut self, path: &Arg) {
+        let file = self.context(self.state.dir()).path(path);
+        let Some(variables) = file.and_then(|file| self.world.variables_in(&file)) else {
+            return self.doubt_settings();
         };
-        for (name, value) in variables.iter().filter(|(name, _)| listed(names::VARIABLES_ABOUT_DATABASES, name)) {
-            self.state.set(name, [value.as_str().into()].into());
-            if exports {
+        for (name, value) in &variables {
+            if database::is_about_database(name, value) || listed(names::ENVIRONMENT_VARIABLES, name) {
+                let is_known = is_variable_file(path);
+                self.state.set(name, if is_known { [value.as_str().into()].into() } else { state::unknown() });
                 self.state.export_current(name);
             }
         }
+    }
+
+    /// Notes that text which we cannot read may have chosen other settings for a framework.
+    pub fn doubt_settings(&mut self) {
+        self.state.export("APP_ENV", Some(Arg::unknown()));
     }
 
     /// Follows `export $(grep -v '^#' .env | xargs)` and the like. Its substitution has made the steps from `first` on.
@@ -42,8 +43,8 @@ impl Walker<'_> {
             }
         }
         if files.is_empty() {
-            self.load_variables(None, true);
+            self.state.export("DATABASE_URL", Some(Arg::unknown()));
         }
-        files.iter().for_each(|file| self.load_variables(Some(file), true));
+        files.iter().for_each(|file| self.load_variables(file));
     }
 }

@@ -83,6 +83,10 @@ fn of_postgres(call: &Call, args: &Args) -> Option<Address> {
 }
 
 fn of_mysql(call: &Call, args: &Args) -> Option<Address> {
+    // With this the client goes on after a USE that has failed, in the database before.
+    if args.has("--force") && !call.program().ends_with("admin") {
+        return None;
+    }
     let is_tcp = args.value("--protocol").is_some_and(|protocol| protocol.text().eq_ignore_ascii_case("tcp"));
     let host = match setting(call, args, "--host", "MYSQL_HOST") {
         Some(host) if host != "localhost" => host,

@@ -1,9 +1,11 @@
 //! Finds the database that a project's schema tool would connect to.
 
+use std::path::{Path, PathBuf};
+
 use super::ToolWorld;
 use super::curl::address::{Address, is_loopback};
 use super::login::Login;
-use crate::call::flags::Args;
+use crate::call::flags::{Args, Flag};
 use crate::call::{Arg, Context, Input};
 use crate::database::{self, Variables, read_variables};
 use crate::policy::names;
@@ -33,16 +35,45 @@ pub fn login(args: &Args, context: &Context, world: &dyn ToolWorld) -> Option<Lo
 }
 
 /// Whether a framework's command goes to the databases of the project's everyday settings, as far as can be told.
-pub fn uses_everyday_settings(args: &Args, context: &Context, world: &dyn ToolWorld) -> bool {
-    let is_everyday = |name: &str| context.env.non_empty(name).is_none_or(|value| listed("dev* local", value.bytes()));
-    let settings =
-        world.read(&Input::File("alembic.ini".into()), context).map(|bytes| decode_exactly(&bytes)).unwrap_or_default();
-    // A new project has `driver://user:pass@localhost/dbname` there, which names no server.
-    let mut urls = settings.lines().filter_map(|line| Some(line.strip_prefix("sqlalchemy.url")?.split_once('=')?.1));
-    let is_not_here = |url: &str| database::Address::parse(url).is_some_and(|address| !address.is_localhost());
-    args.flags.iter().all(|flag| !listed(names::OPTIONS_FOR_SETTINGS, &flag.name))
-        && names::ENVIRONMENT_VARIABLES.split(' ').all(is_everyday)
-        && !urls.any(is_not_here)
+pub fn uses_everyday_settings(args: &Args, context: &Context) -> bool {
+    let is_development = |value: &Arg| listed("dev* local", value.bytes());
+    let is_plain = |flag: &Flag| match (&*flag.name, &flag.value) {
+        ("--environment" | "--env", Some(value)) => is_development(value),
+        ("--url", url) => *url == context.env.get("DATABASE_URL"),
+        (name, _) => listed(names::PLAIN_FRAMEWORK_OPTIONS, name),
+    };
+    let mut environments = names::ENVIRONMENT_VARIABLES.split(' ').filter_map(|name| context.env.non_empty(name));
+    args.flags.iter().all(is_plain) && environments.all(|value| is_development(&value))
+}
+
+/// Whether a framework's own settings file names a database that is neither among `logins` nor among `files`.
+pub fn has_other_in_settings(logins: &[Login], files: &[PathBuf], context: &Context, world: &dyn ToolWorld) -> bool {
+    let is_file = |value: &str| files.iter().any(|file| file.file_name() == Path::new(value).file_name());
+    let is_other = |key: &str, value: &str| match key {
+        // A new project of alembic's has `driver://user:pass@localhost/dbname` there.
+        _ if listed("*<%* *%(* *$* driver:*", value) || value.is_empty() || is_file(value) => false,
+        "url" | "sqlalchemy.url" => {
+            database::Address::parse(value).is_none_or(|url| !logins.iter().any(|login| login.address.is_same(&url)))
+        }
+        "host" => !is_loopback(value),
+        "port" => !logins.iter().any(|login| value.parse() == Ok(login.address.port)),
+        "database" => !logins.iter().any(|login| login.address.database == value),
+        _ => false,
+    };
+    for path in names::FRAMEWORK_SETTINGS.split(' ') {
+        let text = world.read(&Input::File(path.into()), context).map(|bytes| decode_exactly(&bytes));
+        let mut is_for_development = true;
+        for line in text.unwrap_or_default().lines() {
+            let Some((key, value)) = line.split_once([':', '=']) else { continue };
+            if listed("development default", key) || listed("test production staging", key) {
+                is_for_development = listed("development default", key);
+            }
+            if is_for_development && is_other(key.trim(), value.trim_matches([' ', '"', '\''])) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Whether a framework's command takes some migrations back, and not all.

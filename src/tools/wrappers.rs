@@ -202,6 +202,9 @@ fn apply_environment<'a>(wrapper: &Wrapper, args: &'a Args, env: &mut Env) -> &'
     for name in wrapper.sets.split_ascii_whitespace() {
         env.set(name, Some(Arg::unknown()));
     }
+    if args.values_of("--env-file --env-file-if-exists").any(|file| !listed(names::VARIABLE_FILES, file.bytes())) {
+        env.set("DATABASE_URL", Some(Arg::unknown()));
+    }
     for setting in args.values_of(&wrapper.env) {
         if let Some((name, value)) = setting.text().split_once('=') {
             env.set(name, Some(value.into()));

@@ -120,6 +120,60 @@ fn an_older_database_that_nothing_names_is_said_to_be_lost_and_is_not_dropped_un
 }
 
 #[test]
+#[ignore = "needs MariaDB's programs in MARIADB_BIN"]
+fn a_login_that_lacks_a_right_does_not_count_as_keeping() {
+    let shop = Shop::new(Kind::Mariadb);
+    shop.as_boss("revoke trigger on shop.* from dev", "");
+    assert!(cause_in(&shop.world, "doctor").contains("lacks the right TRIGGER"));
+}
+
+#[test]
+#[ignore = "needs MariaDB's programs in MARIADB_BIN"]
+fn an_option_file_leaves_nothing_out_of_a_dump() {
+    let shop = Shop::new(Kind::Mariadb);
+    shop.world.write(".env", format!("DATABASE_URL=mysql://root@localhost:{}/shop", shop.port));
+    shop.world.write("../.my.cnf", "[mysqldump]\nignore-table=shop.customers");
+    let before = shop.dump();
+    shop.run("delete from orders");
+    shop.world.runs("askfirst undo --run");
+    assert_eq!(shop.dump(), before);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs in POSTGRES_BIN"]
+fn a_row_that_comes_while_the_last_dump_is_made_stops_the_restore() {
+    let shop = Shop::new(Kind::Postgres);
+    let (world, real) = (&shop.world, crate::servers::programs("POSTGRES_BIN").join("psql"));
+    shop.run("delete from orders");
+    // It comes just before the first login after askfirst has noted that the restore begins.
+    let insert = shop.line("insert into orders (note) values ('late')");
+    let has_begun = r#"grep -qs '"restoring":{' $XDG_STATE_HOME/askfirst/last-seen/*.databases"#;
+    world.program(
+        "psql",
+        &format!("{has_begun} && mkdir ~/once && {insert} </dev/null; exec {} \"$@\"", real.display()),
+    );
+    world.undoes_in_part("askfirst undo --run");
+    assert_eq!(shop.sql("select note from orders"), "late");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs in POSTGRES_BIN"]
+fn a_persons_write_is_theirs_while_another_database_is_slow() {
+    let shop = Shop::new(Kind::Postgres);
+    let (world, real) = (&shop.world, crate::servers::programs("POSTGRES_BIN").join("pg_dump"));
+    shop.sql("create database slow");
+    world.write(".env.test", format!("DATABASE_URL={}", shop.url().replace("/shop", "/slow")));
+    world
+        .program("pg_dump", &format!("[[ $* != *slow* ]] || {{ sleep 1.1; exit 1; }}; exec {} \"$@\"", real.display()));
+    let mut agent = StandIn::start(world, Guarded::Hook);
+    agent.turn("Start", &["touch one"]);
+    shop.sql("delete from orders");
+    agent.turn("More", &["touch two"]);
+    let is_about_shop = |step: &&serde_json::Value| step["changes"][0]["path"] == shop.name();
+    assert_eq!(world.steps().iter().find(is_about_shop).unwrap()["by"], "other");
+}
+
+#[test]
 fn with_a_hook_alone_the_person_hears_once_of_a_database_that_is_not_kept() {
     let (world, [port]) = (World::empty(), free_ports());
     world.write(".env", format!("DATABASE_URL=postgres://localhost:{port}/shop"));

@@ -48,6 +48,7 @@ fn only_what_is_sure_to_reach_a_kept_database_is_spared() {
     let (world, port, url) = (&shop.world, shop.port, shop.url());
     shop.sql("create database older");
     world.write(".env.production", "DATABASE_URL=postgres://db.example.invalid/shop");
+    world.write("production.sh", "export DATABASE_URL=postgres://db.example.invalid/shop");
     let narrow = "-c 'delete from orders where id = 1'";
     for (verdict, line) in [
         ("allow", format!("psql '{url}' {narrow}")),
@@ -77,6 +78,13 @@ fn only_what_is_sure_to_reach_a_kept_database_is_spared() {
         ("ask", format!("ssh box psql -h localhost -p {port} shop {narrow}")),
         ("ask", format!("docker exec other psql -p {port} shop {narrow}")),
         ("ask", format!("dropdb -h localhost -p {port} shop")),
+        ("ask", format!("psql -h localhost -p {port} Shop -c 'drop table orders'")),
+        ("ask", "uv run --env-file .env.production alembic downgrade -1".into()),
+        ("ask", "flask --env-file .env.production db downgrade".into()),
+        ("ask", "source production.sh; alembic downgrade -1".into()),
+        ("ask", "eval \"$(direnv export bash)\"; alembic downgrade -1".into()),
+        ("ask", "TARGET=postgres://db.example.invalid/shop alembic downgrade -1".into()),
+        ("ask", "bin/rails db:rollback:analytics".into()),
         ("ask", "alembic downgrade base".into()),
         ("ask", "alembic -c prod.ini downgrade -1".into()),
         ("ask", "DATABASE_URL=postgres://db.example.invalid/shop alembic downgrade -1".into()),
@@ -91,6 +99,37 @@ fn only_what_is_sure_to_reach_a_kept_database_is_spared() {
         world.policy(policy);
         assert_ne!(world.check(&format!("psql '{url}' {narrow}"))["verdict"], "allow", "{policy}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs in POSTGRES_BIN"]
+fn a_rollback_asks_where_the_frameworks_own_settings_name_another_database() {
+    let shop = Shop::new(Kind::Postgres);
+    for (verdict, file, text) in [
+        ("allow", "alembic.ini", "sqlalchemy.url = driver://user:pass@localhost/dbname".into()),
+        ("ask", "alembic.ini", format!("sqlalchemy.url = {}2", shop.url())),
+        ("ask", "alembic.ini", "sqlalchemy.url = sqlite:///other.db".into()),
+        ("allow", "alembic.ini", format!("sqlalchemy.url = {}", shop.url())),
+        ("ask", "config/database.yml", "default: &default\n  host: db.example.invalid".into()),
+        ("ask", "config/database.yml", "development:\n  database: other".into()),
+        ("allow", "config/database.yml", "development:\n  url: <%= ENV['URL'] %>\nproduction:\n  host: far".into()),
+    ] {
+        shop.world.write(file, &text);
+        let line = if file == "alembic.ini" { "alembic downgrade -1" } else { "rails db:rollback" };
+        assert_eq!(shop.world.check(line)["verdict"], verdict, "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB's programs in MARIADB_BIN"]
+fn an_older_database_that_a_step_makes_visible_is_not_the_runs_own() {
+    let shop = Shop::new(Kind::Mariadb);
+    shop.as_boss("create database older; create table older.a (b int)", "");
+    let mut agent = StandIn::start(&shop.world, Guarded::Hook);
+    agent.turn("Look", &[&format!("touch new; AS=root PASS= {}", shop.line("grant all on older.* to dev"))]);
+    assert!(!agent.tries(&shop.judged("drop database older", "shop")));
+    shop.world.runs("askfirst undo --turn");
+    assert!(shop.has_database("older"));
 }
 
 #[test]

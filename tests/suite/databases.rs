@@ -112,6 +112,7 @@ fn all_that_postgres_has_goes_back() {
         "select nextval('orders_id_seq')",
         "select lo_unlink(oid) from pg_largeobject_metadata",
         "create schema more; create domain more.d as int; create extension citext; alter database shop set work_mem = 999",
+        "alter default privileges grant select on tables to public",
         "alter default privileges in schema public grant select on tables to public; revoke all on orders from public",
     ] {
         shop.run(statements);
@@ -129,6 +130,18 @@ fn an_extension_that_only_another_user_may_add_stays_in_place() {
     shop.sql("create type pair as (a int); create view v as table orders; create type span as range (subtype = int)");
     let before = shop.dump();
     shop.run("delete from orders; create table more (id int generated always as identity) partition by hash (id)");
+    shop.world.runs("askfirst undo --run");
+    assert_eq!(shop.dump(), before);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs in POSTGRES_BIN"]
+fn what_postgres_has_outside_any_schema_goes_back() {
+    let shop = Shop::new(Kind::Postgres);
+    shop.as_boss("alter role dev superuser", "");
+    shop.sql("create foreign data wrapper old; create server far foreign data wrapper old; create cast (date as int) with inout");
+    let before = shop.dump();
+    shop.run("create foreign data wrapper new; create cast (date as bigint) with inout");
     shop.world.runs("askfirst undo --run");
     assert_eq!(shop.dump(), before);
 }

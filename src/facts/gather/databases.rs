@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::Lookup;
 use crate::call::Arg;
-use crate::database::{DatabasesSeen, EngineKind, Place, Project, Purpose, Server, Session, is_here, is_switched_off};
+use crate::database::{
+    self, DatabasesSeen, EngineKind, Place, Project, Purpose, Server, Session, is_here, is_switched_off,
+};
 use crate::log::{Id, Notes};
-use crate::policy::names;
 use crate::text::listed;
 use crate::tools::login::Login;
 
@@ -85,8 +86,9 @@ pub fn kept_server(look: &Lookup, login: &Login) -> Option<KeptServer> {
             {
                 return None;
             }
-            let is_new =
-                known.and_then(|known| known.existing.as_ref()).is_some_and(|existing| !existing.contains(database));
+            let is_new = known
+                .and_then(|known| known.existing_before(&session.listing))
+                .is_some_and(|existing| !existing.contains(database));
             let is_own = if is_new { is_at_work() } else { followed.is_some_and(|followed| followed.made_by == run) };
             let standing = match named {
                 _ if is_own && run.is_some() => Standing::OwnWork,
@@ -119,8 +121,9 @@ fn leads_to(look: &Lookup, login: &Login, place: &Place, server: &Server) -> boo
 fn has_other_server_in_settings(look: &Lookup) -> bool {
     let client = look.prober.tool("mysql").or_else(|_| look.prober.tool("mariadb"));
     let options = client.and_then(|client| client.args(["--print-defaults"]).stdout());
-    let is_other =
-        |option: &str| listed("--host=* --port=*", option) && !listed("*=localhost *=127.0.0.1 *=3306", option);
+    let is_other = |option: &str| {
+        listed("--host=* --port=* --force*", option) && !listed("*=localhost *=127.0.0.1 *=3306", option)
+    };
     options.map_or(true, |options| String::from_utf8_lossy(&options).split_whitespace().any(is_other))
 }
 
@@ -131,7 +134,10 @@ pub fn everyday(look: &Lookup) -> Option<EverydayDatabases> {
         return None;
     }
     let project = project_in(look, workspace);
-    let is_about_database = |name: &&String| listed(names::VARIABLES_ABOUT_DATABASES, name);
+    let is_about_database = |name: &&String| {
+        let value = context.env.get(name).unwrap_or_default();
+        database::is_about_database(name, &value.text())
+    };
     let changed = Vec::from_iter(context.env.changes.keys().filter(is_about_database));
     // What the line sets wins over any file.
     let on_line = changed

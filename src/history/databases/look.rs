@@ -14,7 +14,7 @@ use crate::log::{AtPath, Changed, Content, Data, Version, Why, nanoseconds};
 use crate::store::{Durability, Key, Store};
 use crate::text::units::{Span, Time};
 
-/// After a look that has failed and taken longer than this, the steps pass the server over for ten times as long.
+/// After a look that has failed and taken longer than this, the steps pass its database over for ten times as long.
 const SLOW: Duration = Duration::from_secs(1);
 const NOT_NAMED: &str = "no variable or file names it here. Name it as the run did";
 
@@ -22,6 +22,11 @@ fn version_of(dump: Key) -> Box<Version> {
     let now = nanoseconds(SystemTime::now());
     let modified = ((now / 1_000_000_000) as i64, (now % 1_000_000_000) as i64);
     Version { modified, ..Version::only(Content::File { size: dump.size, data: Data::Stored(dump) }) }.into()
+}
+
+/// Returns until when no step waits for another try of what has failed, and has `began` then.
+fn rest_after(began: Instant) -> Option<Time> {
+    (began.elapsed() > SLOW).then(|| Time::after(Span(began.elapsed() * 10)))
 }
 
 fn change(name: &str, before: AtPath, after: AtPath) -> Changed {
@@ -61,37 +66,45 @@ impl Databases<'_> {
         let activity = seen.place.as_ref().and_then(|place| place.activity());
         let is_idle = activity.is_some() && activity == seen.activity && seen.databases.values().all(is_known);
         let is_waited_for = matches!(moment, Moment::BetweenSteps | Moment::EndOf(_));
-        if is_waited_for && (is_idle || seen.rests_until.is_some_and(|time| !time.is_past())) {
+        let rests = |database: &DatabaseSeen| {
+            is_waited_for && database.gap.as_ref().and_then(|gap| gap.rests_until).is_some_and(|time| !time.is_past())
+        };
+        let is_unreached = seen.stamp.is_none() && !seen.databases.is_empty() && seen.databases.values().all(rests);
+        if (is_waited_for && is_idle) || is_unreached {
             return Ok(());
         }
 
-        let began = Instant::now();
-        let dir = self.dir.clone();
+        let (began, dir) = (Instant::now(), self.dir.clone());
         seen.activity = None;
-        match Session::open(&self.caller.env, server, seen.place.as_ref()) {
-            Ok(mut session) => {
-                session.allow(self.limits.snapshot_size.0, until, &dir);
-                seen.place = Some(session.place.clone());
-                let has_changed = seen.stamp.as_ref().is_some_and(|stamp| *stamp != session.listing.stamp);
-                let is_same = seen.stamp.replace(session.listing.stamp.clone()).is_some() && !has_changed;
-                if is_same && seen.databases.values().all(is_known) {
-                    // If our own visit did not show, these are not the processes that serve.
-                    seen.activity = session.place.activity_at_rest().filter(|now| Some(now) != activity.as_ref());
-                }
-                self.note_made_and_dropped(server, &session, seen, moment)?;
-                for (name, database) in
-                    seen.databases.iter_mut().filter(|(_, database)| !is_same || !is_known(database))
-                {
-                    match self.dump(&session, name) {
-                        Ok(dump) => self.note_dump(database, dump, session.engine, moment)?,
-                        Err(cause) => self.note_gap(database, cause, has_changed, moment),
-                    }
-                }
+        let mut session = match Session::open(&self.caller.env, server, seen.place.as_ref()) {
+            Ok(session) => session,
+            Err(cause) => {
+                self.note_unreached(seen, &cause, rest_after(began), moment);
+                return Ok(());
             }
-            Err(cause) => self.note_unreached(seen, &cause, moment),
+        };
+        session.allow(self.limits.snapshot_size.0, until, &dir);
+        seen.place = Some(session.place.clone());
+        let has_changed = seen.stamp.as_ref().is_some_and(|stamp| *stamp != session.listing.stamp);
+        let is_same = seen.stamp.replace(session.listing.stamp.clone()).is_some() && !has_changed;
+        if is_same && seen.databases.values().all(is_known) {
+            // If our own visit did not show, these are not the processes that serve.
+            seen.activity = session.place.activity_at_rest().filter(|now| Some(now) != activity.as_ref());
         }
-        let was_slow = began.elapsed() > SLOW && seen.databases.values().any(|database| database.gap.is_some());
-        seen.rests_until = was_slow.then(|| Time::after(Span(began.elapsed() * 10)));
+        self.note_made_and_dropped(server, &session, seen, moment)?;
+        for (name, database) in seen.databases.iter_mut().filter(|(_, database)| !is_same || !is_known(database)) {
+            if rests(database)
+                && let Some(Gap { cause, rests_until, .. }) = database.gap.clone()
+            {
+                self.note_gap(database, cause, rests_until, has_changed, moment);
+                continue;
+            }
+            let began = Instant::now();
+            match self.dump(&session, name) {
+                Ok(dump) => self.note_dump(database, dump, session.engine, moment)?,
+                Err(cause) => self.note_gap(database, cause, rest_after(began), has_changed, moment),
+            }
+        }
         Ok(())
     }
 
@@ -119,7 +132,9 @@ impl Databases<'_> {
         moment: Moment,
     ) -> Result<()> {
         let now = &session.listing.databases;
-        let Some(before) = seen.existing.replace(now.clone()).filter(|before| before != now) else { return Ok(()) };
+        let before = seen.existing_before(&session.listing).filter(|before| *before != now).cloned();
+        seen.existing = Some((session.listing.viewpoint.clone(), now.clone()));
+        let Some(before) = before else { return Ok(()) };
         let author = self.author(moment);
         if author.run().is_none() {
             return Ok(());
@@ -189,7 +204,14 @@ impl Databases<'_> {
     }
 
     /// Notes why `database` cannot be kept now. `has_changed` says that something on its server has.
-    fn note_gap(&self, database: &mut DatabaseSeen, cause: String, has_changed: bool, moment: Moment) {
+    fn note_gap(
+        &self,
+        database: &mut DatabaseSeen,
+        cause: String,
+        rests_until: Option<Time>,
+        has_changed: bool,
+        moment: Moment,
+    ) {
         let run = match &database.gap {
             _ if moment == Moment::Afresh => None,
             Some(Gap { run: Some(run), .. }) => Some(*run),
@@ -198,13 +220,13 @@ impl Databases<'_> {
             _ => None,
         };
         let is_told = moment != Moment::Afresh && database.gap.as_ref().is_some_and(|gap| gap.is_told);
-        database.gap = Some(Gap { cause, run, is_told });
+        database.gap = Some(Gap { cause, run, is_told, rests_until });
     }
 
-    fn note_unreached(&self, seen: &mut ServerSeen, cause: &str, moment: Moment) {
+    fn note_unreached(&self, seen: &mut ServerSeen, cause: &str, rests_until: Option<Time>, moment: Moment) {
         (seen.activity, seen.stamp, seen.existing) = (None, None, None);
         for database in seen.databases.values_mut() {
-            self.note_gap(database, cause.into(), false, moment);
+            self.note_gap(database, cause.into(), rests_until, false, moment);
         }
     }
 
@@ -215,7 +237,7 @@ impl Databases<'_> {
         let cause = if self.is_switched_off { SWITCHED_OFF } else { NOT_NAMED };
         for mut seen in unnamed {
             if moment != Moment::Afresh {
-                self.note_unreached(&mut seen, cause, moment);
+                self.note_unreached(&mut seen, cause, None, moment);
                 self.seen.servers.push(seen);
             }
         }
