@@ -56,6 +56,11 @@ fn has_usual_port(peer: &Peer) -> bool {
     }
 }
 
+/// Whether `ip` is among those that podman and Docker give to a container.
+fn is_of_containers(ip: IpAddr) -> bool {
+    ip.is_loopback() || listed("10.0.2.* 10.88.* 10.89.* 172.17.* 172.18.* 172.19.*", ip.to_string())
+}
+
 /// Lists the addresses that `host` has. A static program cannot ask the system's name service itself.
 fn addresses_of(env: &Environment, host: &str) -> Vec<IpAddr> {
     if let Ok(ip) = host.parse::<IpAddr>() {
@@ -79,6 +84,12 @@ impl Worker<'_> {
         if is_plain || lock(&self.shared.connections).allowed_peers.contains(&peer) {
             return Reply::GoOn;
         }
+        // A container's addresses mean nothing here, and what starts one has had the databases looked at.
+        let is_in_container =
+            || address.ip().map_or_else(|| servers::is_below_podman(calling.process.id), is_of_containers);
+        if calling.thread.has_other_network() && is_in_container() {
+            return Reply::GoOn;
+        }
         let project = self.project();
         let mut named = self.named_by_process(calling);
         named.extend(
@@ -96,7 +107,7 @@ impl Worker<'_> {
             lock(&self.shared.connections).local.get(&peer).is_some_and(|time| time.elapsed() < KNOWLEDGE_LASTS);
         if !is_known {
             self.step_aside();
-            if let Some(connection) = self.if_not_local(calling, &peer, &named) {
+            if let Some(connection) = self.if_not_local(&peer, &named) {
                 return self.ask_to_connect(calling, peer, connection);
             }
         }
@@ -139,7 +150,7 @@ impl Worker<'_> {
     }
 
     /// Describes the connection to `peer`, unless that is local, or is no database. `named` are the addresses with its port.
-    fn if_not_local(&self, calling: &Calling, peer: &Peer, named: &[Named]) -> Option<Connection> {
+    fn if_not_local(&self, peer: &Peer, named: &[Named]) -> Option<Connection> {
         let (env, address) = (&self.caller.env, address_of(peer));
         let is_here = database::is_here(&address);
         let mut tunnel = None;
@@ -151,7 +162,7 @@ impl Worker<'_> {
             let is_own_server =
                 listening.iter().any(|socket| !socket.is_guess && socket.processes.iter().all(is_of_run));
             let is_harmless = |program: &String| is_own_server && !listed(names::TUNNELS, program);
-            if tunnel.as_ref().is_none_or(is_harmless) || calling.thread.has_other_network() {
+            if tunnel.as_ref().is_none_or(is_harmless) {
                 // What starts to listen later may be a tunnel.
                 if !listening.is_empty() {
                     lock(&self.shared.connections).local.insert(peer.clone(), Instant::now());

@@ -144,7 +144,8 @@ pub fn judge(ours: &Caller, path: &Path) -> io::Result<u8> {
     let call = Call::new(words, caller.context(Input::Ours)).ok_or(io::ErrorKind::InvalidInput)?;
     let subject = match question.deed {
         HelperDeed::Connect(connection)
-            if connections::has_been_judged(&Machine::new(caller), &call, &connection).unwrap_or(false) =>
+            if !crate::sys::proc::servers::is_below_podman(question.pid)
+                && connections::has_been_judged(&Machine::new(caller), &call, &connection).unwrap_or(false) =>
         {
             return Ok(ONLY_THIS_ONCE);
         }

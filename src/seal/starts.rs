@@ -17,6 +17,7 @@ use super::trust::{self, ProcessOrigin, Program, Role, ShellInput, Start, Trust}
 use crate::call::Arg;
 use crate::caller::Caller;
 use crate::policy::{builtin, names};
+use crate::sys::proc::servers::is_below_podman;
 use crate::sys::seal::{NamedPath, Reply};
 use crate::sys::{lookup, process};
 use crate::text::{escape_path, listed};
@@ -83,6 +84,10 @@ impl Worker<'_> {
         }
         let trust = match trust::start(before.trust, before.origin, &program) {
             Start::GoesOn(trust) => trust,
+            // Its address means nothing here. podman's line has been judged, and a connection to elsewhere asks.
+            Start::IsJudged(trust) if listed(names::DATABASE_CLIENTS, &program.name) && is_below_podman(before.id) => {
+                trust
+            }
             Start::IsJudged(trust) => match self.judge_start(calling, &program.name, lists)? {
                 Ruling::Refused => return Ok(Reply::Refuse),
                 // The guard has not kept a file that it could not see, such as /dev/fd/3/name.

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 
 use super::command::Life;
 use super::decide::Zone;
@@ -78,6 +81,17 @@ impl Zones {
     }
 }
 
+/// Whether `dir` has what programs need while they run, or podman's images and containers. To put that back breaks them.
+fn is_of_running_system(dir: &Path) -> bool {
+    let Some(dir) = dir.ancestors().find(|dir| dir.exists()) else { return false };
+    let is_in_memory = || statfs(dir).is_ok_and(|found| found.filesystem_type() == TMPFS_MAGIC);
+    let device = |dir: &Path| dir.metadata().map(|found| found.dev()).ok();
+    let is_store = |top: &Path| top.join("storage.lock").exists() && !dir.starts_with(top.join("volumes"));
+    // Disks are mounted below it too.
+    let is_in_run = dir.starts_with("/run") && (is_in_memory() || device(dir) == device(Path::new("/run")));
+    is_in_run || dir.ancestors().any(is_store)
+}
+
 impl Worker<'_> {
     /// Returns the zone of the file or folder at `path`, which the caller is about to change.
     pub fn zone(&mut self, calling: &Calling, path: &Path, is_folder: bool) -> Zone {
@@ -144,6 +158,7 @@ impl Worker<'_> {
             Some(Folder::Cache) => Zone::Passing,
             Some(Folder::Output) if self.is_ignored_output(dir) => Zone::Output,
             _ if self.places.in_workspace(dir) => Zone::Workspace,
+            _ if is_of_running_system(dir) => Zone::Passing,
             _ => Zone::Outside,
         }
     }

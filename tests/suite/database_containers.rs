@@ -4,7 +4,7 @@ use crate::database_server::{Kind, PASSWORD, Shop};
 use crate::servers::programs;
 use crate::stand_in::{Guarded, StandIn};
 use crate::terminal::eventually;
-use crate::world::Said;
+use crate::world::{Said, World};
 
 /// The server of a shop, as the service `db` of its project. It has this machine's programs in the place of an image.
 struct Contained(Shop);
@@ -71,8 +71,27 @@ fn a_client_in_the_container_is_judged_by_what_is_kept() {
     let [narrow, wide] = ["delete from orders where id = 1", "delete from orders"].map(line);
     world.refuses(&wide);
     let narrow = narrow.replace("exec", &format!("exec -e PGPASSWORD={PASSWORD}"));
-    let output = world.run(&narrow);
-    assert_eq!((output.code(), shop.sql("select count(*) from orders")), (0, "1".into()), "{}", output.err());
-    world.runs("askfirst undo --run");
+    for run in [World::run, World::sealed] {
+        let output = run(world, &narrow);
+        assert_eq!((output.code(), shop.sql("select count(*) from orders")), (0, "1".into()), "{}", output.err());
+        world.runs("askfirst undo --run");
+        assert_eq!(shop.dump(), before);
+    }
+}
+
+#[test]
+#[ignore = "needs root, podman, slirp4netns, and Debian's PostgreSQL in POSTGRES_BIN"]
+fn a_container_that_a_sealed_run_has_started_serves_and_outlasts_an_undo() {
+    let Contained(shop) = &Contained::new();
+    let (world, before) = (&shop.world, shop.dump());
+    world.prepare("podman stop project-db-1");
+    let mut agent = StandIn::start(world, Guarded::SealAndHook);
+    let until_ready = format!("for try in $(seq 100); do {} && break; sleep 0.1; done", shop.line("select 1"));
+    agent.turn("Start it", &[&format!("touch new; podman start project-db-1 >/dev/null 2>&1; {until_ready}")]);
+    agent.turn("Wipe it", &[&shop.line("drop table orders")]);
+    world.runs("askfirst undo --turn");
     assert_eq!(shop.dump(), before);
+    let said = world.shell("askfirst undo --turn").out();
+    assert!(!world.has("new") && !said.contains("/run/") && !said.contains("/images/"), "{said}");
+    world.prepare("podman exec project-db-1 true");
 }

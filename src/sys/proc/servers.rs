@@ -133,6 +133,12 @@ pub fn is_in_container(pid: u32) -> bool {
     ids.len() > 1
 }
 
+/// Whether the process `pid` runs in one of podman's containers.
+#[cfg(target_os = "linux")]
+pub fn is_below_podman(pid: u32) -> bool {
+    super::ancestors(pid).any(|ancestor| super::name(ancestor.pid) == "conmon")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
