@@ -199,7 +199,12 @@ impl Engine for Postgres {
     fn dump(&self, client: &Client, database: &str, file: &File) -> Answer<()> {
         let args = ["--create", "--lock-wait-timeout=2000", &connection_to(database)];
         let dump = client.scratch_file()?;
-        client.dump_to(client.probe("pg_dump", &args)?, &dump, Duration::MAX)?;
+        client.dump_to(client.probe("pg_dump", &args)?, &dump, Duration::MAX).map_err(|cause| {
+            match cause.contains("version mismatch") {
+                true => "pg_dump is older than the server. Put the server's own first on PATH".into(),
+                false => cause,
+            }
+        })?;
         without_keys(&dump, file).map_err(|error| error.to_string())
     }
 

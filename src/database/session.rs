@@ -65,6 +65,8 @@ impl<'a> Session<'a> {
         match Self::open_at(env, server, known.clone()) {
             // Where its processes cannot be seen, only this shows that a container has gone.
             Err(_) if known.processes.is_empty() && began.elapsed() < DEADLINE => Self::open(env, server, None),
+            // A server that has just been stopped may not have gone yet.
+            Err(cause) if cause.contains("refused") => Place::find(env, server).and(Err(cause)),
             outcome => outcome,
         }
     }

@@ -24,10 +24,27 @@ fn a_server_that_is_down_stops_nothing_and_is_waited_for(mut shop: Shop) {
     assert!(shop.world.undoes_in_part("askfirst undo --turn").contains("its server is not running"));
     assert!(cause_in(&shop.world, "status").contains("not running"));
     let output = shop.world.run("echo done");
-    assert!(output.out() == "done\n" && output.err().contains("will not cover"), "{}", output.err());
+    assert!(output.out() == "done\n" && output.err().contains("cannot cover"), "{}", output.err());
     shop.start();
     shop.world.runs("askfirst undo --turn");
     assert_eq!(shop.dump(), before);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs in POSTGRES_BIN"]
+fn a_step_that_has_started_the_server_is_not_taken_back_to_an_older_version() {
+    let mut shop = Shop::new(Kind::Postgres);
+    shop.run("select 1 where false");
+    shop.stop();
+    let mut agent = StandIn::start(&shop.world, Guarded::Hook);
+    let call = agent.begin("make").unwrap();
+    let _daemon = shop.serve();
+    shop.sql("delete from orders");
+    agent.hook("PostToolUse", call);
+    assert_eq!(shop.world.steps().iter().filter(|step| step["by"] == "agent").count(), 1);
+    assert!(shop.world.undoes_in_part("askfirst undo --run").contains("was not kept"));
+    shop.world.runs(&format!("askfirst restore {}", shop.name()));
+    assert_eq!(shop.sql("select count(*) from orders"), "2");
 }
 
 fn a_restore_that_is_killed_finishes_when_retried(shop: Shop) {
@@ -60,7 +77,7 @@ fn a_server_that_hangs_delays_one_step_and_is_not_taken_for_kept() {
     agent.shell(&format!("touch two; {}", shop.line("delete from orders")));
     shop.daemon.as_ref().unwrap().signal(Signal::SIGSTOP);
     let began = Instant::now();
-    assert!(agent.hook("PostToolUse", call).contains("will not cover"));
+    assert!(agent.hook("PostToolUse", call).contains("cannot cover"));
     agent.turn("More", &["touch three", "touch four", "touch five"]);
     assert!(began.elapsed() < Duration::from_secs(9), "{:?}", began.elapsed());
     assert!(shop.world.undoes_in_part("askfirst undo --run").contains("may have changed"));
@@ -89,7 +106,7 @@ fn what_cannot_be_kept_is_named_with_its_cause_and_spares_no_question() {
         world.prepare(&fault);
         let output = world.run(&shop.judged("delete from orders where id = 1", "shop"));
         assert!(output.is_refused() && !output.err().contains("secret"), "{fault}: {}", output.err());
-        assert_eq!(output.err().contains("will not cover"), cause != "keep_databases", "{fault}");
+        assert_eq!(output.err().contains("cannot cover"), cause != "keep_databases", "{fault}");
         for command in ["status", "doctor"] {
             assert!(cause_in(world, command).contains(cause), "{fault}: {}", cause_in(world, command));
         }

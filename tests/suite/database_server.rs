@@ -95,6 +95,10 @@ impl Shop {
     }
 
     pub fn start(&mut self) {
+        self.daemon = Some(self.serve());
+    }
+
+    pub fn serve(&self) -> Daemon {
         let port = self.port;
         let options =
             format!("--no-defaults --datadir=$PWD/data --socket=$PWD/socket --bind-address=127.0.0.1 --port={port}");
@@ -104,8 +108,9 @@ impl Shop {
             // Its programs may lie in a folder that another user cannot enter.
             Kind::Mysql => format!("exec mysqld {options} --user=root --mysqlx=0 --log-bin-trust-function-creators"),
         };
-        self.daemon = Some(start(&self.world, &self.in_folder_of_server(&line)));
+        let daemon = start(&self.world, &self.in_folder_of_server(&line));
         eventually("the server is ready", || self.world.bare(&self.line_of_boss("select 1", "")).status.success());
+        daemon
     }
 
     pub fn stop(&mut self) {

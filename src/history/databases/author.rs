@@ -1,7 +1,6 @@
 //! Says whose step it is that a database has changed. A server does not tell who has written, so this goes by the time.
 
 use super::{Databases, Moment};
-use crate::database::Gap;
 use crate::failure::Result;
 use crate::history::transcript::{self, Unreported};
 use crate::log::{Author, Change, Changed, Entry, Id, Notes, Run, Step, StepKind};
@@ -47,18 +46,6 @@ impl Databases<'_> {
         }
         let mut left_running = visitors.map(|visitor| visitor.run).chain(background.iter().rev().map(|(_, run)| *run));
         left_running.next().map_or(Writer::Other, Writer::Unknown)
-    }
-
-    /// The same for the database `name`, which could not be looked at for a while.
-    pub(super) fn author_after_gap(&self, name: &str, gap: &Gap, moment: Moment) -> Result<Writer> {
-        if let Some(run) = gap.run {
-            return Ok(Writer::Unknown(run));
-        }
-        if let Moment::EndOf(step) = moment {
-            self.log
-                .append([Entry::Missed { step, text: format!("{name} as it was before step {}", step.short()) }])?;
-        }
-        Ok(Writer::Other)
     }
 
     /// Logs that `writer` has made the change `what`.

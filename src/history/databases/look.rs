@@ -5,6 +5,7 @@ use std::io::BufReader;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::author::Writer;
 use super::{Databases, Moment};
 use crate::database::{
     Answer, DatabaseSeen, Engine, Found, Gap, Outline, Restoring, SWITCHED_OFF, Server, ServerSeen, Session,
@@ -27,6 +28,10 @@ fn version_of(dump: Key) -> Box<Version> {
 /// Returns until when no step waits for another try of what has failed, and has `began` then.
 fn rest_after(began: Instant) -> Option<Time> {
     (began.elapsed() > SLOW).then(|| Time::after(Span(began.elapsed() * 10)))
+}
+
+fn not_kept() -> Box<Version> {
+    Version::only(Content::File { size: 0, data: Data::NotKept(Why::NotNeeded) }).into()
 }
 
 fn change(name: &str, before: AtPath, after: AtPath) -> Changed {
@@ -141,8 +146,7 @@ impl Databases<'_> {
         }
         let dropped = Vec::from_iter(before.difference(now).filter(|name| !seen.databases.contains_key(*name)));
         for name in &dropped {
-            let version = Version::only(Content::File { size: 0, data: Data::NotKept(Why::NotNeeded) });
-            self.log_change(&author, change(&server.address.of(name).name(), Some(version.into()), None))?;
+            self.log_change(&author, change(&server.address.of(name).name(), Some(not_kept()), None))?;
         }
         for name in now.difference(&before) {
             // One that has only got another name must not be dropped by an undo.
@@ -181,11 +185,20 @@ impl Databases<'_> {
         }
         let after = dump.map(version_of);
         let before = database.found.replace(Found { version: after.clone(), dump });
-        let author = match gap {
-            Some(gap) => self.author_after_gap(&database.name, &gap, moment)?,
-            None => self.author(moment),
+        let mut before = before.map(|found| found.version);
+        let author = match (gap, moment) {
+            (Some(Gap { run: Some(run), .. }), _) => Writer::Unknown(run),
+            // The step may have started the server, and nobody knows what the database had by then.
+            (Some(_), Moment::EndOf(_)) if before.is_some() || after.is_some() => {
+                if let Some(last_known) = before.replace(Some(not_kept())) {
+                    self.log_change(&Writer::Other, change(&database.name, last_known, Some(not_kept())))?;
+                }
+                self.author(moment)
+            }
+            (Some(_), _) => Writer::Other,
+            (None, _) => self.author(moment),
         };
-        let Some(Found { version: before, .. }) = before else { return Ok(()) };
+        let Some(before) = before else { return Ok(()) };
         let is_own = after.is_some() && (before.is_none() || database.made_by == author.run());
         database.made_by = if is_own { author.run() } else { None };
         self.log_change(&author, change(&database.name, before, after))

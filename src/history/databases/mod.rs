@@ -87,7 +87,7 @@ pub fn take_untold_gaps(caller: &Caller, log: &Log) -> Vec<String> {
         for database in databases.seen.servers.iter_mut().flat_map(|server| server.databases.values_mut()) {
             if let Some(gap) = database.gap.as_mut().filter(|gap| !gap.is_told) {
                 let (name, cause) = (escape(&database.name), escape(&gap.cause));
-                sentences.push(format!("askfirst: a rewind of this run will not cover {name}: {cause}"));
+                sentences.push(format!("askfirst: a rewind cannot cover {name} just now: {cause}"));
                 gap.is_told = true;
             }
         }
