@@ -4,14 +4,13 @@
 //! checkpoint only starts afresh.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Before, Id, Identity, Step, Version};
+use super::{Before, FolderListing, Id, Identity, Step, Tree};
 use crate::failure::{Failure, Result};
 use crate::state::{self, Bytes, State};
 use crate::store::Key;
@@ -73,22 +72,6 @@ pub struct RepoSeen {
     pub pack: Option<Key>,
 }
 
-/// The paths of a workspace: for each folder that was entered, what is in it by name.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Tree(pub BTreeMap<Bytes, FolderListing>);
-
-pub type FolderListing = BTreeMap<Bytes, Seen>;
-
-/// One path of a [`Tree`].
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Seen {
-    pub version: Box<Version>,
-    /// The time of its last change, as in its stamp. It is 0 if the file has to be looked at again.
-    pub changed: u64,
-    /// It is among [`Notes::tracked_disposable`], or a folder above one of those.
-    pub is_tracked_disposable: bool,
-}
-
 impl Notes {
     /// Reads those of `workspace`, without its paths.
     pub fn of(state: &State, workspace: &Path) -> Option<Self> {
@@ -129,73 +112,20 @@ impl LastSeen {
     pub fn load(path: &Path) -> Option<Self> {
         let bytes = fs::read(path).ok()?;
         let (notes, tree) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
-        Some(Self { notes: state::decode(notes)?, tree: postcard::from_bytes(tree).ok()? })
+        let tree: Tree = postcard::from_bytes(tree).ok()?;
+        tree.0.values().all(FolderListing::is_intact).then_some(Self { notes: state::decode(notes)?, tree })
     }
 
     /// Replaces the file at `path` in one step.
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&mut self, path: &Path) -> Result<()> {
+        self.tree.0.values_mut().try_for_each(FolderListing::pack).map_err(Failure::state)?;
         let bytes = postcard::to_extend(&self.tree, state::encode(&self.notes)).map_err(Failure::state)?;
         state::replace(path, &bytes).map_err(Failure::state)
     }
 
     /// Lists all that it needs of the store.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let files = self.tree.0.values().flat_map(FolderListing::values).filter_map(|seen| seen.version.key());
+        let files = self.tree.0.values().flat_map(FolderListing::iter).filter_map(|(_, seen)| seen.version.key());
         files.chain(self.notes.repos.iter().flat_map(|repo| repo.pack.into_iter().chain([repo.index])))
-    }
-}
-
-fn split(path: &Path) -> Option<(&OsStr, &OsStr)> {
-    Some((path.parent()?.as_os_str(), path.file_name()?))
-}
-
-impl Tree {
-    /// Lists the identity of everything in it.
-    pub fn identities(&self) -> impl Iterator<Item = Identity> {
-        self.0.values().flat_map(|listing| listing.values()).map(|seen| seen.version.identity)
-    }
-
-    /// Whether the folder around `path` was entered, so that it is known whether something was there.
-    pub fn covers(&self, path: &Path) -> bool {
-        split(path).is_some_and(|(dir, _)| self.0.contains_key(dir))
-    }
-
-    pub fn get(&self, path: &Path) -> Option<&Seen> {
-        let (dir, name) = split(path)?;
-        self.0.get(dir)?.get(name)
-    }
-
-    /// Notes what is at `path`, if that is covered. Returns what was there.
-    pub fn set(&mut self, path: &Path, seen: Option<Seen>) -> Option<Seen> {
-        let (dir, name) = split(path)?;
-        let is_folder = seen.as_ref().is_some_and(|seen| seen.version.is_folder());
-        let listing = self.0.get_mut(dir)?;
-        let old = match seen {
-            Some(seen) => listing.insert(Path::new(name).into(), seen),
-            None => listing.remove(name),
-        };
-        if is_folder {
-            self.0.entry(path.into()).or_default();
-        }
-        old
-    }
-
-    /// Returns the folders that were entered, at and below `top`.
-    fn folders_below<'a>(&'a self, top: &'a Path) -> impl Iterator<Item = (&'a Bytes, &'a FolderListing)> {
-        self.0.get_key_value(top.as_os_str()).into_iter().chain(self.0.range(Bytes::below(top)))
-    }
-
-    /// Lists the paths at and below `top`.
-    pub fn below<'a>(&'a self, top: &'a Path) -> impl Iterator<Item = (PathBuf, &'a Seen)> {
-        let inside = self
-            .folders_below(top)
-            .flat_map(|(dir, listing)| listing.iter().map(|(name, seen)| (dir.path().join(name.path()), seen)));
-        self.get(top).map(|seen| (top.to_owned(), seen)).into_iter().chain(inside)
-    }
-
-    /// Takes out the listings of `top` and of the folders below it.
-    pub fn take_folders(&mut self, top: &Path) -> Vec<(Bytes, FolderListing)> {
-        let folders: Vec<Bytes> = self.folders_below(top).map(|(dir, _)| dir.clone()).collect();
-        folders.iter().filter_map(|dir| self.0.remove_entry(dir)).collect()
     }
 }

@@ -9,7 +9,9 @@ mod file;
 mod git;
 mod id;
 mod last_seen;
+mod listing;
 mod story;
+mod tree;
 mod version;
 
 pub use entry::*;
@@ -17,5 +19,7 @@ pub use file::*;
 pub use git::*;
 pub use id::Id;
 pub use last_seen::*;
+pub use listing::FolderListing;
 pub use story::*;
+pub use tree::{Seen, Tree};
 pub use version::*;

@@ -143,8 +143,8 @@ impl<'a> Scan<'a> {
 
         self.notes.repos = self.repos.seen;
         self.notes.tracked_disposable.clear();
-        for (dir, listing) in &self.tree.0 {
-            for (name, seen) in listing {
+        for (dir, listing) in &mut self.tree.0 {
+            for (name, seen) in listing.loose() {
                 if seen.is_tracked_disposable && !seen.version.is_folder() {
                     self.notes.tracked_disposable.push(dir.path().join(name.path()).into());
                 }
@@ -158,7 +158,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Compares the `entries` of `dir` with its listing. `folder` is `None` for the workspace itself.
-    fn compare_folder(&mut self, dir: PathBuf, folder: Option<Sighting>, entries: Vec<(OsString, Metadata)>) {
+    fn compare_folder(&mut self, dir: PathBuf, folder: Option<Sighting>, mut entries: Vec<(OsString, Metadata)>) {
         let was_entered = self.tree.0.contains_key(dir.as_os_str());
         let was_left_out = self.tree.get(&dir).is_some_and(|seen| seen.version.is_left_out());
         let is_news = !was_left_out && (was_entered || folder.as_ref().is_some_and(|folder| folder.is_news));
@@ -174,6 +174,12 @@ impl<'a> Scan<'a> {
         }
 
         let listing = self.tree.0.entry(dir.as_path().into()).or_default();
+        let listing = if listing.has_packed(entries.iter().map(|(name, found)| (name.as_os_str(), Stamp::of(found)))) {
+            entries.retain(|(name, _)| listing.loose().contains_key(name.as_os_str()));
+            listing.loose()
+        } else {
+            listing.unpack()
+        };
         let mut still_there = 0;
         let mut others = Vec::new();
         for (name, metadata) in &entries {
@@ -309,8 +315,8 @@ impl<'a> Scan<'a> {
     }
 
     fn note_folders_that_are_gone(&mut self) {
-        for (dir, listing) in self.tree.0.extract_if(.., |dir, _| !self.entered.contains(dir.path().as_os_str())) {
-            for (name, seen) in listing {
+        for (dir, mut listing) in self.tree.0.extract_if(.., |dir, _| !self.entered.contains(dir.path().as_os_str())) {
+            for (name, seen) in std::mem::take(listing.unpack()) {
                 self.findings.differences.push(Difference {
                     path: dir.path().join(name.path()),
                     before: Some(seen.version),

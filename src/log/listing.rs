@@ -1,0 +1,116 @@
+//! What was last seen in one folder.
+//!
+//! Most files are the same at each checkpoint, and to decode and encode them would cost as much as the walk does. So
+//! they stay packed, with a digest of their stamps, until somebody asks for one.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Identity, Seen, Stamp};
+use crate::state::Bytes;
+
+type Entries = BTreeMap<Bytes, Seen>;
+
+/// The entries of one folder, by name.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FolderListing {
+    /// It has all that a walk must look at even if their stamps are as before, and perhaps others.
+    loose: Entries,
+    packed: Option<Packed>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    stamps: u64,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    checksum: u64,
+    #[serde(skip)]
+    decoded: OnceCell<Entries>,
+}
+
+/// Another build may hash in another way, which only makes the next checkpoint start afresh.
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Returns a digest of files by their names, identities and times of change, in any order.
+fn digest<'a>(files: impl Iterator<Item = (&'a OsStr, Identity, u64)>) -> u64 {
+    files.map(hash).fold(0, u64::wrapping_add)
+}
+
+impl Packed {
+    fn decoded(&self) -> &Entries {
+        self.decoded.get_or_init(|| postcard::from_bytes(&self.bytes).unwrap_or_default())
+    }
+}
+
+impl FolderListing {
+    pub fn get(&self, name: &OsStr) -> Option<&Seen> {
+        self.loose.get(name).or_else(|| self.packed.as_ref()?.decoded().get(name))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Bytes, &Seen)> {
+        self.loose.iter().chain(self.packed.iter().flat_map(Packed::decoded))
+    }
+
+    /// Notes what has the name `name`, and returns what had it.
+    pub fn set(&mut self, name: &OsStr, seen: Option<Seen>) -> Option<Seen> {
+        if !self.loose.contains_key(name) {
+            self.unpack();
+        }
+        match seen {
+            Some(seen) => self.loose.insert(Path::new(name).into(), seen),
+            None => self.loose.remove(name),
+        }
+    }
+
+    /// Returns the entries that are not packed.
+    pub fn loose(&mut self) -> &mut Entries {
+        &mut self.loose
+    }
+
+    /// Makes every entry a loose one, and returns those.
+    pub fn unpack(&mut self) -> &mut Entries {
+        if let Some(mut packed) = self.packed.take() {
+            packed.decoded();
+            self.loose.append(&mut packed.decoded.take().unwrap_or_default());
+        }
+        &mut self.loose
+    }
+
+    /// Whether the packed files are as they were, and the only ones among those `found` that are not loose.
+    pub fn has_packed<'a>(&self, found: impl Iterator<Item = (&'a OsStr, Stamp)>) -> bool {
+        let others = found.filter(|(name, _)| !self.loose.contains_key(*name));
+        let stamps = digest(others.map(|(name, stamp)| (name, stamp.identity, stamp.changed)));
+        self.packed.as_ref().is_some_and(|packed| packed.stamps == stamps)
+    }
+
+    /// Packs the files that need no look while their stamps stay the same.
+    pub(super) fn pack(&mut self) -> postcard::Result<()> {
+        if self.packed.is_none() {
+            let is_plain = |seen: &Seen| {
+                let is_kept = !seen.version.is_folder() && seen.version.why_not_kept().is_none();
+                is_kept && seen.changed != 0 && !seen.is_tracked_disposable
+            };
+            let files = Entries::from_iter(self.loose.extract_if(.., |_, seen| is_plain(seen)));
+            let stamps =
+                digest(files.iter().map(|(name, seen)| (name.path().as_os_str(), seen.version.identity, seen.changed)));
+            let bytes = postcard::to_stdvec(&files)?;
+            self.packed = Some(Packed { stamps, checksum: hash(&bytes), bytes, decoded: files.into() });
+        }
+        Ok(())
+    }
+
+    /// Whether it can be decoded. If files were taken for absent, an undo would remove them.
+    pub(super) fn is_intact(&self) -> bool {
+        self.packed.as_ref().is_none_or(|packed| packed.checksum == hash(&packed.bytes))
+    }
+}
