@@ -55,7 +55,7 @@ fn judge_consequence(scene: &mut Scene, consequence: Consequence) -> Result<()> 
         Consequence::DropsComingCommit(cause, repo, files) => {
             scene.report(lenient(rule_for(cause), &repo).losing(files, Some(&repo.root)))
         }
-        Consequence::DestroysHistory(_, repo, _) if repo.is_temp => Ok(()),
+        Consequence::DestroysHistory(_, repo, _) if repo.is_scratch && repo.has_scratch_history => Ok(()),
         Consequence::DestroysHistory(cause, repo, dropped) => scene.report(destroyed_history(cause, &repo, dropped)),
         Consequence::Pushes(pushed) => push::judge(scene, &pushed),
         Consequence::Changes(change) => gates::judge(scene, change),
@@ -88,7 +88,7 @@ fn rule_for(cause: Cause) -> Id {
 fn lenient(rule: Id, repo: &Repository) -> Finding {
     if rule.rule().snapshot {
         rule.into()
-    } else if repo.is_temp {
+    } else if repo.is_scratch {
         Id::RmTempRepository.into()
     } else if repo.caller_keeps_backup {
         Id::CallerTrusted.into()

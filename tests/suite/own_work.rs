@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::hooks::call;
-use crate::world::{Said, World};
+use crate::world::{Said, World, lacks_seal};
 
 const SCRATCH: &str = "mkdir scratch; for n in $(seq 15); do echo $n >scratch/$n; done";
 
@@ -123,6 +123,40 @@ fn a_run_removes_what_it_has_made_unreadable() {
             assert_eq!((output.code(), output.err()), (0, String::new()), "{made} in {place}");
         }
     }
+}
+
+#[test]
+fn a_script_does_as_it_likes_in_a_repository_that_it_has_made() {
+    let world = World::new("");
+    let wreck =
+        "echo work >a; git add a; git commit -qm A; git reset -q --hard HEAD~; git reflog expire --expire=now --all";
+    world.write("test.sh", format!("set -e; git clone -q . made; cd made; {wreck}"));
+    world.runs("sh test.sh");
+    world.write("test.sh", format!("set -e; cd made; {wreck}"));
+    world.refuses("sleep 0.1; sh test.sh");
+}
+
+#[test]
+fn a_new_worktree_does_not_make_its_repository_scratch() {
+    let world = World::new("");
+    for place in ["made", "$TMPDIR/made"] {
+        world.write(
+            "test.sh",
+            format!("git worktree add -q --detach {place}; cd {place}; git reflog expire --expire=now --all"),
+        );
+        world.refuses("sh test.sh");
+    }
+}
+
+#[test]
+fn a_sealed_rm_in_a_closed_directory_removes_what_it_can_reach() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("mkdir closed empty");
+    let line = "askfirst run --seal -- sh -c 'cd closed; chmod 0 .; /bin/rm -r absent ~/project/empty'";
+    let output = world.shell(&format!("{} {line}", world.without_privilege()));
+    assert!(!world.has("empty") && !output.err().contains("askfirst"), "{}", output.err());
 }
 
 #[test]

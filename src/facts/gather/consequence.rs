@@ -81,8 +81,10 @@ pub struct Repository {
     pub git_dir: PathBuf,
     /// What finds it again, for a later question.
     pub at: At,
-    /// It lies under temp.
-    pub is_temp: bool,
+    /// Its work tree lies under temp, or the calling script has made that.
+    pub is_scratch: bool,
+    /// The same for its refs and objects, which a linked worktree shares with another.
+    pub has_scratch_history: bool,
     /// It lies in the workspace, and the shim was called by a tool that keeps a backup of its own.
     pub caller_keeps_backup: bool,
 }

@@ -26,6 +26,7 @@ use super::Situation;
 use super::earlier::Stored;
 use super::places::Places;
 use crate::caller::Caller;
+use crate::facts::ancestry::Ancestry;
 use crate::facts::content::author;
 use crate::failure::Result;
 use crate::policy::Policy;
@@ -46,6 +47,12 @@ impl<'s> Lookup<'s, '_> {
     /// for a shim's own call, since a line may change the mode or the user first.
     pub fn is_closed_by_run(&self, dir: &Path) -> bool {
         self.situation.is_shim && !is_readable(dir) && dir.is_dir() && author::is_made_by_run(self.places.caller, dir)
+    }
+
+    /// Whether the folder `dir` lies under temp, or the calling script has made it, as a test suite does.
+    pub fn is_scratch(&self, dir: &Path) -> bool {
+        let script_started = || if self.situation.is_shim { Ancestry::find(self.caller).script_started } else { None };
+        self.places.is_temp(dir) || script_started().is_some_and(|started| author::is_made_since(dir, started))
     }
 
     /// The policy that applies to the call. It fails if a policy file is broken.

@@ -39,8 +39,8 @@ pub struct PushedRef {
 /// Finds out what `push` would do. All its words must be known.
 pub fn pushed(look: &Lookup, repo: &Repo, push: &Push) -> Result<Pushed> {
     let landing = repo.landing(push, look.situation.earlier.refs(repo)?)?;
-    let is_remote_temp = landing.path.as_ref().is_some_and(|path| look.places.is_temp(path));
-    if is_remote_temp && look.places.is_temp(&repo.root) {
+    let is_remote_scratch = landing.path.as_ref().is_some_and(|path| look.is_scratch(path));
+    if is_remote_scratch && look.is_scratch(&repo.root) {
         return Ok(Pushed { is_scratch: true, ..Pushed::default() });
     }
     let mut refs = Vec::new();

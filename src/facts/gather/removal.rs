@@ -149,7 +149,12 @@ fn is_skipped_by_rm(operand: &Arg) -> bool {
 /// What is at `path`, which `operand` names, together with what an earlier part of the line moves there.
 fn targets_at(look: &Lookup, path: &Path, operand: &Arg) -> Result<Vec<SurveyTarget>> {
     let without_slash: PathBuf = path.components().collect();
-    let is_out_of_reach = || operand.known().is_some_and(|given| files::metadata(given.as_ref()).is_err());
+    // A seal's helper cannot follow the caller into a directory that is closed.
+    let is_closed = |dir: &Path| dir.is_dir() && files::metadata(&dir.join(".")).is_err();
+    let is_out_of_reach = || {
+        let starts_in_closed = !operand.bytes().starts_with(b"/") && look.caller.dir.as_deref().is_some_and(is_closed);
+        starts_in_closed || operand.known().is_some_and(|given| files::metadata(given.as_ref()).is_err())
+    };
     let exists = match files::metadata(&without_slash) {
         Ok(found) => found.is_some(),
         // rm runs as we do, so what we cannot reach by its own spelling it cannot remove.

@@ -12,7 +12,14 @@ const POLICY: &str = "[limits]\nnamed_files = 2\n[[content]]\npaths = ['**']\npa
 
 fn repo() -> Repository {
     let at = At { context: context(), options: Vec::new() };
-    Repository { root: "/p".into(), git_dir: "/p/.git".into(), at, is_temp: false, caller_keeps_backup: false }
+    Repository {
+        root: "/p".into(),
+        git_dir: "/p/.git".into(),
+        at,
+        is_scratch: false,
+        has_scratch_history: false,
+        caller_keeps_backup: false,
+    }
 }
 
 fn content(paths: &str) -> LostContent {
@@ -62,7 +69,7 @@ fn a_question_shows_line_counts_and_staged_versions_and_each_file_once() {
 
 #[test]
 fn a_scratch_repository_or_a_callers_own_backup_turns_a_question_into_a_snapshot() {
-    let temp = || Repository { is_temp: true, ..repo() };
+    let temp = || Repository { is_scratch: true, has_scratch_history: true, ..repo() };
     let backed_up = || Repository { caller_keeps_backup: true, ..repo() };
     for (consequence, expected) in [
         (Consequence::Discards(Cause::Discard, temp(), content("/p/a")), "rm.temp-repository"),
