@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use super::files;
 use crate::failure::{Failure, Result};
@@ -11,20 +13,33 @@ use crate::sys::paths::{self, present};
 
 /// No walk goes on past this many paths.
 pub const MOST_PATHS: usize = 2_000_000;
-/// This many folders are listed at a time.
-const AT_ONCE: usize = 128;
-/// With this many folders to list, a second thread takes half of them.
-const LEAST_FOR_TWO_THREADS: usize = 16;
+/// A further thread helps for each this many folders that wait, up to this many threads.
+const FOLDERS_FOR_A_THREAD: usize = 12;
+const MOST_HELPERS: usize = 7;
 
 /// What is in a folder, or `None` if it has more entries than were asked for.
 pub type Entries = Option<Vec<(OsString, Metadata)>>;
 
-/// Lists the folders that it is told to enter, the nearest first.
+/// A folder that may have `most` entries. Whoever lists it keeps `listed` locked meanwhile.
+struct Folder {
+    dir: PathBuf,
+    most: usize,
+    listed: Mutex<Option<Result<Entries>>>,
+}
+
+type Queue = Mutex<VecDeque<Arc<Folder>>>;
+
+/// Lists the folders that it is told to enter, the nearest first. Other threads list ahead of its user.
 #[derive(Default)]
 pub struct Walk {
-    /// Each folder, with the most entries that it may have.
-    to_list: VecDeque<(PathBuf, usize)>,
-    listed: VecDeque<(PathBuf, Result<Entries>)>,
+    entered: VecDeque<Arc<Folder>>,
+    /// Those among them that no thread has taken yet.
+    waiting: Arc<Queue>,
+    helpers: Vec<JoinHandle<()>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn list(dir: &Path, most: usize) -> Result<Entries> {
@@ -42,28 +57,31 @@ fn list(dir: &Path, most: usize) -> Result<Entries> {
     Ok(Some(found))
 }
 
-fn list_each(folders: &[(PathBuf, usize)]) -> Vec<(PathBuf, Result<Entries>)> {
-    folders.iter().map(|(dir, most)| (dir.clone(), list(dir, *most))).collect()
+/// Lists the first folder that waits. Returns whether there was one.
+fn list_next(waiting: &Queue) -> bool {
+    let mut queue = lock(waiting);
+    let Some(folder) = queue.pop_front() else { return false };
+    let mut listed = lock(&folder.listed);
+    drop(queue);
+    *listed = Some(list(&folder.dir, folder.most));
+    true
 }
 
 impl Walk {
     /// Has `dir` listed in its turn, unless it has more than `most` entries.
     pub fn enter(&mut self, dir: PathBuf, most: usize) {
-        self.to_list.push_back((dir, most));
-    }
-
-    fn list_some(&mut self) {
-        let folders = Vec::from_iter(self.to_list.drain(..self.to_list.len().min(AT_ONCE)));
-        if folders.len() < LEAST_FOR_TWO_THREADS {
-            return self.listed.extend(list_each(&folders));
-        }
-        let (first, second) = folders.split_at(folders.len() / 2);
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().spawn_scoped(scope, || list_each(second));
-            self.listed.extend(list_each(first));
+        static PROCESSORS: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let folder = Arc::new(Folder { dir, most, listed: Mutex::default() });
+        self.entered.push_back(folder.clone());
+        lock(&self.waiting).push_back(folder);
+        self.helpers.retain(|helper| !helper.is_finished());
+        let wanted = lock(&self.waiting).len() / FOLDERS_FOR_A_THREAD;
+        if self.helpers.len() < wanted && self.helpers.len() < MOST_HELPERS.min(*PROCESSORS - 1) {
+            let waiting = self.waiting.clone();
             // The system may allow no more threads.
-            self.listed.extend(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| list_each(second)));
-        });
+            self.helpers.extend(std::thread::Builder::new().spawn(move || while list_next(&waiting) {}));
+        }
     }
 }
 
@@ -71,10 +89,21 @@ impl Iterator for Walk {
     type Item = (PathBuf, Result<Entries>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.listed.is_empty() {
-            self.list_some();
+        let folder = self.entered.pop_front()?;
+        let is_ready = || folder.listed.try_lock().is_ok_and(|listed| listed.is_some());
+        while !is_ready() && list_next(&self.waiting) {}
+        let listed = lock(&folder.listed).take();
+        Some((folder.dir.clone(), listed.unwrap_or_else(|| list(&folder.dir, folder.most))))
+    }
+}
+
+/// No thread outlasts a walk, since the process may go on to fork or to become another program.
+impl Drop for Walk {
+    fn drop(&mut self) {
+        lock(&self.waiting).clear();
+        for helper in self.helpers.drain(..) {
+            let _ = helper.join();
         }
-        self.listed.pop_front()
     }
 }
 

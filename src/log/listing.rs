@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ use super::{Identity, Seen, Stamp};
 use crate::state::Bytes;
 
 type Entries = BTreeMap<Bytes, Seen>;
+
+/// With fewer entries, packing costs more than it saves.
+const LEAST_TO_PACK: usize = 4;
 
 /// The entries of one folder, by name.
 #[derive(Default, Serialize, Deserialize)]
@@ -48,7 +52,8 @@ fn digest<'a>(files: impl Iterator<Item = (&'a OsStr, Identity, u64)>) -> u64 {
 
 impl Packed {
     fn decoded(&self) -> &Entries {
-        self.decoded.get_or_init(|| postcard::from_bytes(&self.bytes).unwrap_or_default())
+        let decode = || postcard::from_bytes(&zstd::decode_all(&self.bytes[..]).ok()?).ok();
+        self.decoded.get_or_init(|| decode().unwrap_or_default())
     }
 }
 
@@ -94,8 +99,8 @@ impl FolderListing {
     }
 
     /// Packs the files that need no look while their stamps stay the same.
-    pub(super) fn pack(&mut self) -> postcard::Result<()> {
-        if self.packed.is_none() {
+    pub(super) fn pack(&mut self) -> io::Result<()> {
+        if self.packed.is_none() && self.loose.len() >= LEAST_TO_PACK {
             let is_plain = |seen: &Seen| {
                 let is_kept = !seen.version.is_folder() && seen.version.why_not_kept().is_none();
                 is_kept && seen.changed != 0 && !seen.is_tracked_disposable
@@ -103,7 +108,7 @@ impl FolderListing {
             let files = Entries::from_iter(self.loose.extract_if(.., |_, seen| is_plain(seen)));
             let stamps =
                 digest(files.iter().map(|(name, seen)| (name.path().as_os_str(), seen.version.identity, seen.changed)));
-            let bytes = postcard::to_stdvec(&files)?;
+            let bytes = zstd::bulk::compress(&postcard::to_stdvec(&files).map_err(io::Error::other)?, 1)?;
             self.packed = Some(Packed { stamps, checksum: hash(&bytes), bytes, decoded: files.into() });
         }
         Ok(())
