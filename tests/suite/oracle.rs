@@ -143,7 +143,9 @@ fn try_command(base: &World, seed: u64) -> Result<Outcome, String> {
         }
         let refusal = output.err();
         let Some((_, request)) = refusal.rsplit_once("askfirst approve ") else {
-            return fault(format!("no yes is possible: {refusal}"));
+            // Where git rejects the call, it may reject the probe too.
+            let is_rejected = !world.bare(&line).status.success() && content(&world) == before;
+            return if is_rejected { Ok(Outcome::Failed) } else { fault(format!("no yes is possible: {refusal}")) };
         };
         world.agrees(&format!("askfirst approve {request}"));
         output = world.shell(&line);
