@@ -239,11 +239,11 @@ impl Bench {
             };
             medians(3, [&|| build(true), &|| build(false)])
         });
-        self.row("sealed libffi / bare", 1.1, || self.sealed_against_bare(".", ":", line));
+        self.row("sealed libffi / bare", 1.1, || self.sealed_against_bare(".", ":", line, 5));
     }
 
     /// Times `line` in `dir`, each time after `reset`. Sealed, it must leave the same names and print nothing of ours.
-    fn sealed_against_bare(&self, dir: &str, reset: &str, line: &str) -> [f64; 2] {
+    fn sealed_against_bare(&self, dir: &str, reset: &str, line: &str, rounds: usize) -> [f64; 2] {
         let start = |words: &[&str]| {
             self.world.prepare(&format!("cd {dir}; {reset}; sync"));
             let mut command = self.world.command("env", false);
@@ -258,7 +258,14 @@ impl Bench {
             self.world.prepare(&format!("cd {dir}; find . -name incremental -prune -o -print | sort"))
         };
         assert!(outcome(start(&[])) == outcome(sealed()), "{line} left other files");
-        medians(5, [&sealed, &|| start(&[])])
+        self.world.prepare(&format!(
+            "cc -O2 -pthread -o ~/../seal_floor {}/tests/bench/seal_floor.c",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        let floor = self.world.root.join("seal_floor");
+        let [ours, floor, bare] = medians(rounds, [&sealed, &|| start(&[floor.to_str().unwrap()]), &|| start(&[])]);
+        println!("The floor of the next row, a supervisor that does nothing, is {:.2}", floor / bare);
+        [ours, bare]
     }
 
     /// Each is installed or built from what an earlier download has left on the disk.
@@ -272,20 +279,21 @@ impl Bench {
         };
         self.row("sealed npm ci / bare", 1.1, || {
             download("../web", "npm init -y; npm install --omit-lockfile-registry-resolved=false eslint@9 typescript@5 express@4 lodash@4");
-            self.sealed_against_bare("../web", ":", "npm ci --offline --no-audit")
+            self.sealed_against_bare("../web", ":", "npm ci --offline --no-audit", 21)
         });
         self.row("sealed pip install / bare", 1.1, || {
             download("../py", "python3 -m pip download -q -d wheels 'django<6' requests rich");
             self.sealed_against_bare(
                 "../py",
-                "rm -rf .venv; python3 -m venv .venv",
+                "[ -e ../venv ] || { python3 -m venv .venv; mv .venv ../venv; }; rm -rf .venv; cp -a ../venv .venv",
                 ".venv/bin/pip install --no-index wheels/*",
+                21,
             )
         });
         self.row("sealed cargo build / bare", 1.1, || {
             let vendor = "cargo vendor -q; mkdir .cargo; echo 'source = { crates-io.replace-with = \"here\", here.directory = \"vendor\" }' >.cargo/config.toml";
             download("../tool", &format!("cargo init -q; cargo add -q regex serde_json; {vendor}"));
-            self.sealed_against_bare("../tool", "rm -rf target", "cargo build --offline")
+            self.sealed_against_bare("../tool", "rm -rf target", "cargo build --offline", 5)
         });
     }
 }
