@@ -34,7 +34,9 @@ use crate::policy::files::PolicyFiles;
 pub use address::{Address, EngineKind, is_name};
 pub use outline::{Outline, TableChange};
 pub use place::{Place, is_here, tunnel_at};
-pub use project::{Named, Project, Purpose, Server, variables_in_file};
+#[cfg(target_os = "linux")]
+pub use project::Named;
+pub use project::{Project, Purpose, Server, variables_in_file};
 pub use seen::*;
 pub use session::{Client, Session};
 pub use variables::{Variables, is_about_database, read_variables};

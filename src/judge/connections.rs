@@ -37,6 +37,7 @@ fn with_port(host: &str, port: u16) -> String {
 }
 
 /// Whether all that `call` sends was judged when it started.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only a seal asks"))]
 pub fn has_been_judged(world: &dyn ToolWorld, call: &Call, connection: &Connection) -> Result<bool> {
     if listed(names::DATABASE_READERS, call.program()) {
         return Ok(true);

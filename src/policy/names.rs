@@ -4,6 +4,6 @@
 
 include!(concat!(env!("OUT_DIR"), "/names.rs"));
 
-// Only a seal asks which programs are agents.
+// Only a seal asks which programs are agents, and where a connection goes.
 #[cfg(not(target_os = "linux"))]
-const _: [&str; 3] = [AGENT_PROGRAMS, AGENT_PACKAGES, FOLDERS_OF_PROGRAMS];
+const _: [&str; 6] = [AGENT_PROGRAMS, AGENT_PACKAGES, FOLDERS_OF_PROGRAMS, DATABASE_PORTS, MAIL_PORTS, DATABASE_PROBES];
