@@ -76,13 +76,12 @@ impl SetupPlan {
         match SettingsChange::to(agent, &path, Some(&command)) {
             Ok(None) => println!("{title}: the hook is in {file} already"),
             Ok(Some(change)) => {
-                let events = Vec::from_iter(agent.events.iter().map(|event| event.name)).join(", ");
                 println!("{title}: {} {file}", if path.exists() { "change" } else { "create" });
                 let runs = match command.program {
                     HookProgram::At(_) => escape(&command.line()).to_string(),
                     HookProgram::Shared => format!("askfirst hook {agent}, and blocks where askfirst is missing"),
                 };
-                println!("  At {events} it runs: {runs}");
+                println!("  Around each prompt and tool it runs: {runs}");
                 self.changes.push((agent, change));
             }
             Err(failure) => self.fail(agent, failure),

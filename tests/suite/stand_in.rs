@@ -109,6 +109,14 @@ impl<'a> StandIn<'a> {
         self.hook("PreToolUse", call.clone()).is_empty().then_some(call)
     }
 
+    /// Tells the hook of a line that it refuses, and returns what the model reads.
+    pub fn refusal(&mut self, line: &str) -> String {
+        let call =
+            json!({ "tool_name": "Bash", "tool_input": { "command": line }, "permission_mode": "bypassPermissions" });
+        let answer: Value = serde_json::from_str(&self.hook("PreToolUse", call)).unwrap();
+        answer["hookSpecificOutput"]["permissionDecisionReason"].as_str().unwrap().into()
+    }
+
     /// Runs a line with no word to the hook.
     pub fn shell(&mut self, line: &str) -> (bool, String) {
         self.order("line", line)
