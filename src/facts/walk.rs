@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::JoinHandle;
 
 use super::files;
 use crate::failure::{Failure, Result};
+use crate::sys::lock;
 use crate::sys::paths::{self, present};
 
 /// No walk goes on past this many paths.
@@ -36,10 +37,6 @@ pub struct Walk {
     /// Those among them that no thread has taken yet.
     waiting: Arc<Queue>,
     helpers: Vec<JoinHandle<()>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn list(dir: &Path, most: usize) -> Result<Entries> {

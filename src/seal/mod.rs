@@ -38,16 +38,11 @@ mod zones;
 
 pub use helper::judge;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use crate::sys::lock;
 
 use crate::sys;
 
 /// Runs `become_command` in a sealed process, and returns its exit status. The error says why there is no seal.
 pub fn run(become_command: impl FnOnce() -> u8) -> Result<u8, String> {
     sys::seal::launch::<supervisor::Supervisor>(become_command)
-}
-
-/// A panic fails only its own call, so the other threads go on with what it has left.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

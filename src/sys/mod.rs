@@ -46,3 +46,10 @@ pub fn tell_supervisor(_message: &[u8]) -> Option<Vec<u8>> {
 pub fn is_sealed() -> bool {
     variables_of_seal().is_some()
 }
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex`. A panic fails only its own call, so the other threads go on with what it has left.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
