@@ -90,7 +90,8 @@ impl Address {
         let (login, place) = rest[..query].rsplit_once('@').unwrap_or(("", &rest[..query]));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (server, database) = place.split_once('/').unwrap_or((place, ""));
-        let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
+        let (host, port) =
+            if server.ends_with(']') { (server, "") } else { server.rsplit_once(':').unwrap_or((server, "")) };
         let host = host.trim_matches(['[', ']']);
         let parts = [("user", user), ("password", password), ("host", host), ("port", port), ("dbname", database)];
         let parts = parts.into_iter().filter(|(_, value)| !value.is_empty());

@@ -202,7 +202,9 @@ impl Place {
         let mut below = vec![container.process];
         below.extend(servers::tasks_of(container.process).into_iter().flatten().map(|task| task.id));
         let main = Vec::from_iter(below.into_iter().find(|id| is_server(&proc::name(*id))));
-        let port = container.inner_port(address.port).filter(|_| holder.is_some()).unwrap_or(address.port);
+        // A service that publishes no port is named by the one inside already.
+        let port =
+            if holder.is_some() { container.inner_port(address.port).unwrap_or(address.port) } else { address.port };
         Ok(Self { host: Ipv4Addr::LOCALHOST.to_string(), port, container: Some(container), processes: marks(&main) })
     }
 

@@ -63,7 +63,8 @@ pub(super) fn expand(text: &str, value_of: &mut dyn FnMut(&str) -> Option<String
     let end_of_name = |text: &str| text.find(|sign: char| !sign.is_ascii_alphanumeric() && sign != '_');
     let mut expanded = String::new();
     let mut rest = text;
-    while let Some((before, after)) = rest.split_once('$').filter(|_| expanded.len() + rest.len() < MOST_BYTES) {
+    while expanded.len() + rest.len() < MOST_BYTES {
+        let Some((before, after)) = rest.split_once('$') else { break };
         expanded += before;
         let Some(length) = length_of_braces(after) else {
             let name;

@@ -140,7 +140,10 @@ impl Worker<'_> {
         let argv = proc::ancestors(calling.process.id).next().map(|process| process.argv).unwrap_or_default();
         for (place, word) in argv.iter().enumerate().skip(1) {
             let word = word.to_string_lossy();
-            let value = word.split_once('=').filter(|_| word.starts_with('-')).map_or(&*word, |(_, value)| value);
+            let value = match word.split_once('=') {
+                Some((option, value)) if option.starts_with('-') => value,
+                _ => &word,
+            };
             variables.insert(format!("argument {place}"), value.into());
         }
         let mut named = Project::of_variables(ours, &variables, &self.shared.workspace, "its own command").named;
