@@ -51,9 +51,13 @@ fn digest<'a>(files: impl Iterator<Item = (&'a OsStr, Identity, u64)>) -> u64 {
 }
 
 impl Packed {
+    fn decode(&self) -> Entries {
+        let bytes = zstd::decode_all(&self.bytes[..]).unwrap_or_default();
+        postcard::from_bytes(&bytes).unwrap_or_default()
+    }
+
     fn decoded(&self) -> &Entries {
-        let decode = || postcard::from_bytes(&zstd::decode_all(&self.bytes[..]).ok()?).ok();
-        self.decoded.get_or_init(|| decode().unwrap_or_default())
+        self.decoded.get_or_init(|| self.decode())
     }
 }
 
@@ -85,17 +89,17 @@ impl FolderListing {
     /// Makes every entry a loose one, and returns those.
     pub fn unpack(&mut self) -> &mut Entries {
         if let Some(mut packed) = self.packed.take() {
-            packed.decoded();
-            self.loose.append(&mut packed.decoded.take().unwrap_or_default());
+            let mut files = packed.decoded.take().unwrap_or_else(|| packed.decode());
+            self.loose.append(&mut files);
         }
         &mut self.loose
     }
 
     /// Whether the packed files are as they were, and the only ones among those `found` that are not loose.
     pub fn has_packed<'a>(&self, found: impl Iterator<Item = (&'a OsStr, Stamp)>) -> bool {
+        let Some(packed) = &self.packed else { return false };
         let others = found.filter(|(name, _)| !self.loose.contains_key(*name));
-        let stamps = digest(others.map(|(name, stamp)| (name, stamp.identity, stamp.changed)));
-        self.packed.as_ref().is_some_and(|packed| packed.stamps == stamps)
+        packed.stamps == digest(others.map(|(name, stamp)| (name, stamp.identity, stamp.changed)))
     }
 
     /// Packs the files that need no look while their stamps stay the same.
