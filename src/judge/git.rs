@@ -53,9 +53,9 @@ fn judge_consequence(scene: &mut Scene, consequence: Consequence) -> Result<()> 
         Consequence::RemovesTracked(files, gates) => removes_tracked(scene, files, gates),
         Consequence::DropsCommits(cause, repo, dropped) => scene.report(dropped_commits(cause, &repo, dropped)),
         Consequence::DropsComingCommit(cause, repo, files) => {
-            scene.report(lenient(rule_for(cause), &repo).losing(files, Some(&repo.root)))
+            scene.report(lenient(rule_for(cause), &repo, repo.are_scratch(&files)).losing(files, Some(&repo.root)))
         }
-        Consequence::DestroysHistory(_, repo, _) if repo.is_scratch && repo.has_scratch_history => Ok(()),
+        Consequence::DestroysHistory(_, repo, _) if repo.has_scratch_history => Ok(()),
         Consequence::DestroysHistory(cause, repo, dropped) => scene.report(destroyed_history(cause, &repo, dropped)),
         Consequence::Pushes(pushed) => push::judge(scene, &pushed),
         Consequence::Changes(change) => gates::judge(scene, change),
@@ -84,11 +84,11 @@ fn rule_for(cause: Cause) -> Id {
     }
 }
 
-/// A finding under `rule`, or under one that only takes a snapshot if `repo` is scratch or the caller keeps a backup.
-fn lenient(rule: Id, repo: &Repository) -> Finding {
+/// A finding under `rule`, or under one that only takes a snapshot if the loss `is_scratch` or the caller keeps a backup.
+fn lenient(rule: Id, repo: &Repository, is_scratch: bool) -> Finding {
     if rule.rule().snapshot {
         rule.into()
-    } else if repo.is_scratch {
+    } else if is_scratch {
         Id::RmTempRepository.into()
     } else if repo.caller_keeps_backup {
         Id::CallerTrusted.into()
@@ -112,7 +112,8 @@ fn discards(scene: &mut Scene, cause: Cause, repo: &Repository, mut lost: LostCo
     if lost.files.is_empty() && lost.staged.is_empty() {
         return Ok(());
     }
-    let mut finding = lenient(rule_for_discard(cause, &lost.files, scene.policy()?.limits.named_files), repo);
+    let rule = rule_for_discard(cause, &lost.files, scene.policy()?.limits.named_files);
+    let mut finding = lenient(rule, repo, repo.are_scratch(&lost.files));
     if finding.stops() && own_work::covers_discard(scene, &lost, &repo.root)? {
         finding = Id::RunOwnWork.into();
     }
@@ -150,9 +151,9 @@ fn rule_for_discard(cause: Cause, files: &[File], most_named: usize) -> Id {
 fn removes_trees(scene: &mut Scene, cause: Cause, repo: &Repository, targets: Vec<SurveyTarget>) -> Result<()> {
     removal::judge_targets(scene, targets, |scene, contents| {
         if cause == Cause::Clean && removal::is_caller_trusted(scene, &contents.unsaved)? {
-            return Ok(lenient(Id::CallerTrusted, repo));
+            return Ok(Id::CallerTrusted.into());
         }
-        let finding = lenient(rule_for(cause), repo);
+        let finding = lenient(rule_for(cause), repo, repo.are_scratch(&contents.unsaved.files));
         if finding.stops() && own_work::covers_git_removal(scene, &contents.unsaved, &repo.root)? {
             return Ok(Id::RunOwnWork.into());
         }
@@ -178,7 +179,9 @@ fn dropped_commits(cause: Cause, repo: &Repository, dropped: Dropped) -> Finding
         None => "",
     };
     let rule = if dropped.has_landed { Id::GitDropLanded } else { rule_for(cause) };
-    let mut finding = lenient(rule, repo).about(first_ref);
+    // Only HEAD is a worktree's own.
+    let is_of_scratch_worktree = repo.scratch_since.is_some() && dropped.tips.iter().all(|tip| tip.name == "HEAD");
+    let mut finding = lenient(rule, repo, repo.has_scratch_history || is_of_scratch_worktree).about(first_ref);
     finding.dir = Some(repo.root.clone());
     finding.commits = dropped.commits;
     finding.loss.repos.push(RepoLoss { tips: dropped.tips, ..repo.loss() });

@@ -138,13 +138,45 @@ fn a_script_does_as_it_likes_in_a_repository_that_it_has_made() {
 
 #[test]
 fn a_new_worktree_does_not_make_its_repository_scratch() {
-    let world = World::new("");
+    let base =
+        World::new("git stash -q; git switch -qc spike; git add notes.txt; git commit -qm Spike; git switch -q -");
     for place in ["made", "$TMPDIR/made"] {
-        world.write(
-            "test.sh",
-            format!("git worktree add -q --detach {place}; cd {place}; git reflog expire --expire=now --all"),
-        );
-        world.refuses("sh test.sh");
+        for loss in [
+            "git reflog expire --expire=now --all",
+            "git branch -D spike",
+            "git stash clear",
+            "git push . :spike",
+            "git clone -q . clone; git -C clone push \"$PWD\" :spike",
+        ] {
+            let world = base.copy();
+            world.write("test.sh", format!("git worktree add -q --detach {place}; cd {place}; {loss}"));
+            world.refuses("sleep 0.1; sh test.sh");
+        }
+    }
+}
+
+#[test]
+fn a_push_is_scratch_only_if_every_repository_that_it_reaches_is() {
+    let world = World::new("");
+    let add = "git remote set-url --add --push origin";
+    let start = format!("git init -q --bare new.git; git clone -q . made; cd made; {add} ../new.git");
+    world.write(
+        "test.sh",
+        format!("set -e; {start}; git push -qf origin HEAD:main; {add} ~/remote.git; git push -f origin HEAD:main"),
+    );
+    world.refuses("askfirst run -- sh test.sh");
+    world.prepare("git -C new.git rev-parse main");
+}
+
+#[test]
+fn a_new_repository_is_no_scratch_outside_the_workspace_or_for_older_files() {
+    for script in [
+        "git clone -q . ~/new; cd ~/new; git reflog expire --expire=now --all",
+        "git init -q new; mv data new; cd new; git clean -fd",
+    ] {
+        let world = World::new("");
+        world.write("test.sh", script);
+        world.refuses("sleep 0.1; askfirst run -- sh test.sh");
     }
 }
 

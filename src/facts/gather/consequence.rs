@@ -81,15 +81,20 @@ pub struct Repository {
     pub git_dir: PathBuf,
     /// What finds it again, for a later question.
     pub at: At,
-    /// Its work tree lies under temp, or the calling script has made that.
-    pub is_scratch: bool,
-    /// The same for its refs and objects, which a linked worktree shares with another.
+    /// If its work tree is scratch, the time of birth from which a file there is.
+    pub scratch_since: Option<u64>,
+    /// Its refs and objects are scratch.
     pub has_scratch_history: bool,
     /// It lies in the workspace, and the shim was called by a tool that keeps a backup of its own.
     pub caller_keeps_backup: bool,
 }
 
 impl Repository {
+    /// Whether all these `files` of its work tree are scratch.
+    pub fn are_scratch(&self, files: &[File]) -> bool {
+        self.scratch_since.is_some_and(|since| files.iter().all(|file| file.identity.born >= since))
+    }
+
     /// A part of a snapshot for this repository, which names nothing yet.
     pub fn loss(&self) -> RepoLoss {
         RepoLoss { root: self.root.clone(), git_dir: self.git_dir.clone(), ..RepoLoss::default() }

@@ -24,7 +24,8 @@ use std::rc::Rc;
 
 use super::Situation;
 use super::earlier::Stored;
-use super::places::Places;
+use super::files;
+use super::places::{Places, common_dir};
 use crate::caller::Caller;
 use crate::facts::ancestry::Ancestry;
 use crate::facts::content::author;
@@ -49,10 +50,22 @@ impl<'s> Lookup<'s, '_> {
         self.situation.is_shim && !is_readable(dir) && dir.is_dir() && author::is_made_by_run(self.places.caller, dir)
     }
 
-    /// Whether the folder `dir` lies under temp, or the calling script has made it, as a test suite does.
-    pub fn is_scratch(&self, dir: &Path) -> bool {
-        let script_started = || if self.situation.is_shim { Ancestry::find(self.caller).script_started } else { None };
-        self.places.is_temp(dir) || script_started().is_some_and(|started| author::is_made_since(dir, started))
+    /// Returns the time of birth from which the files in `dir` are scratch, if the folder is: all that is under temp,
+    /// and what is new in a folder that the calling script has made in the workspace, as a test suite does.
+    pub fn scratch_since(&self, dir: &Path) -> Option<u64> {
+        if self.places.is_temp(dir) {
+            return Some(0);
+        }
+        if !self.situation.is_shim || !self.places.in_workspace(dir) {
+            return None;
+        }
+        let started = Ancestry::find(self.caller).script_started?;
+        author::is_made_since(dir, started).then(|| files::earliest_file_time(started))
+    }
+
+    /// Whether the refs and objects of `git_dir` are scratch. A linked worktree shares them with its repository.
+    pub fn has_scratch_history(&self, git_dir: &Path) -> bool {
+        self.scratch_since(&common_dir(git_dir)).is_some()
     }
 
     /// The policy that applies to the call. It fails if a policy file is broken.

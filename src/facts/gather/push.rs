@@ -4,7 +4,9 @@ use super::Lookup;
 use crate::facts::git::Repo;
 use crate::facts::git::push::{Force, PushLanding, Update};
 use crate::facts::git::refs::Commit;
+use crate::facts::places;
 use crate::failure::Result;
+use crate::sys::paths;
 use crate::tools::git::Push;
 
 /// The commits are not listed for a push of more refs than this.
@@ -20,7 +22,7 @@ pub struct Pushed {
     pub head: Option<String>,
     /// It mirrors or prunes, so it deletes whatever the remote has and we do not.
     pub sweeps: bool,
-    /// Both repositories lie under temp.
+    /// The repository is scratch, and so is each one that it pushes to.
     pub is_scratch: bool,
     pub refs: Vec<PushedRef>,
     /// The address that commits made here carry. It is looked up only if the remote loses commits.
@@ -39,8 +41,15 @@ pub struct PushedRef {
 /// Finds out what `push` would do. All its words must be known.
 pub fn pushed(look: &Lookup, repo: &Repo, push: &Push) -> Result<Pushed> {
     let landing = repo.landing(push, look.situation.earlier.refs(repo)?)?;
-    let is_remote_scratch = landing.path.as_ref().is_some_and(|path| look.is_scratch(path));
-    if is_remote_scratch && look.is_scratch(&repo.root) {
+    let is_scratch = |url: &String| {
+        let Some(dir) = repo.local_directory(url) else { return false };
+        look.has_scratch_history(&if places::is_work_tree(&dir) {
+            paths::physical(&places::git_dir(&dir))
+        } else {
+            dir
+        })
+    };
+    if !landing.urls.is_empty() && landing.urls.iter().all(is_scratch) && look.has_scratch_history(&repo.git_dir) {
         return Ok(Pushed { is_scratch: true, ..Pushed::default() });
     }
     let mut refs = Vec::new();

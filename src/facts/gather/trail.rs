@@ -10,7 +10,6 @@ use crate::facts::SoFar;
 use crate::facts::ancestry::{Ancestry, CallingTool};
 use crate::facts::git::Repo;
 use crate::facts::git::discard::Discarded;
-use crate::facts::places::common_dir;
 use crate::facts::survey::SurveyTarget;
 use crate::failure::Result;
 
@@ -114,8 +113,8 @@ impl<'l, 's, 'c> Trail<'l, 's, 'c> {
             root: repo.root.clone(),
             git_dir: repo.git_dir.clone(),
             at: repo.at.clone(),
-            is_scratch: self.look.is_scratch(&repo.root),
-            has_scratch_history: self.look.is_scratch(&common_dir(&repo.git_dir)),
+            scratch_since: self.look.scratch_since(&repo.root),
+            has_scratch_history: self.look.has_scratch_history(&repo.git_dir),
             caller_keeps_backup: situation.is_shim
                 && places.in_workspace(&repo.root)
                 && Ancestry::find(caller).tool == Some(CallingTool::KeepsBackup),

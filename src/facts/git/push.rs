@@ -105,7 +105,8 @@ impl Repo {
         })
     }
 
-    fn local_directory(&self, url: &str) -> Option<PathBuf> {
+    /// Returns the directory that `url` names, if it is one.
+    pub fn local_directory(&self, url: &str) -> Option<PathBuf> {
         let path = self.root.join(url.strip_prefix("file://").unwrap_or(url));
         if path.is_dir() { Some(paths::physical(&path)) } else { None }
     }

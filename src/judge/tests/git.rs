@@ -16,7 +16,7 @@ fn repo() -> Repository {
         root: "/p".into(),
         git_dir: "/p/.git".into(),
         at,
-        is_scratch: false,
+        scratch_since: None,
         has_scratch_history: false,
         caller_keeps_backup: false,
     }
@@ -69,7 +69,7 @@ fn a_question_shows_line_counts_and_staged_versions_and_each_file_once() {
 
 #[test]
 fn a_scratch_repository_or_a_callers_own_backup_turns_a_question_into_a_snapshot() {
-    let temp = || Repository { is_scratch: true, has_scratch_history: true, ..repo() };
+    let temp = || Repository { scratch_since: Some(0), has_scratch_history: true, ..repo() };
     let backed_up = || Repository { caller_keeps_backup: true, ..repo() };
     for (consequence, expected) in [
         (Consequence::Discards(Cause::Discard, temp(), content("/p/a")), "rm.temp-repository"),
