@@ -141,7 +141,10 @@ impl Task {
         self.repos.extend(index::plan(caller, &in_index, self.manner, &plan)?);
 
         let mut in_git = Vec::new();
-        for repo in &self.repos {
+        for repo in &mut self.repos {
+            if !plan.brings_back(repo.git_dir.path()) {
+                repo.leave_removed_worktree(caller)?;
+            }
             match repo.drift(caller)? {
                 Some(drift) => in_git.extend(repo.describe(&drift)),
                 None if plan.brings_back(repo.git_dir.path()) => {}

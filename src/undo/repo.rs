@@ -1,6 +1,7 @@
 //! Compares the part of a snapshot that lives in git with the repository as it is now, and puts it back.
 
 use std::io::Seek;
+use std::path::Path;
 
 use crate::caller::Caller;
 use crate::facts::git::refs::{STASH, Tip};
@@ -109,6 +110,18 @@ impl RepoState {
         // A branch that is still there keeps the settings that it has now.
         self.config.retain(|section| !refs.contains_key(&section.name.replacen("branch.", "refs/heads/", 1)));
         Ok(())
+    }
+
+    /// If its linked worktree is gone, aims it at the repository that the worktree belonged to, which has the refs.
+    /// Staged content has no place there.
+    pub fn leave_removed_worktree(&mut self, caller: &Caller) -> Result<()> {
+        let of_worktrees = self.git_dir.path().parent().filter(|dir| dir.ends_with("worktrees"));
+        let Some(shared) = of_worktrees.and_then(Path::parent).map(Bytes::from) else { return Ok(()) };
+        if self.index.iter().any(|staged| staged.unsaved) || self.open(caller)?.is_some() {
+            return Ok(());
+        }
+        (self.root, self.git_dir) = (shared.clone(), shared);
+        self.keep_only_unsaved(caller)
     }
 
     /// Compares the saved state with the repository. Returns `None` if the repository is not there.

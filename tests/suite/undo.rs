@@ -262,3 +262,17 @@ fn every_form_of_undo_changes_nothing_in_a_dry_run() {
         assert_eq!(state(), before, "{form}");
     }
 }
+
+#[test]
+fn a_branch_comes_back_although_the_worktree_that_dropped_it_is_gone() {
+    let world =
+        World::new("git worktree add -q --detach ../linked; git branch spike $(git commit-tree -m Spike main^{tree})");
+    let tip = world.prepare("git rev-parse spike");
+    world.policy("[[retire]]\nrule = 'git.drop-commits'\nreason = 'Test'");
+    world.runs("git -C ../linked branch -D spike");
+    world.prepare("git worktree remove ../linked; git reflog expire --expire=now --all; git gc -q --prune=now");
+    let snapshot = world.json_lines("snapshot list")[0]["id"].as_str().unwrap().to_owned();
+    world.runs(&format!("askfirst undo {snapshot}"));
+    assert_eq!(world.prepare("git rev-parse spike"), tip);
+    assert_eq!(world.prepare("git branch --show-current"), "topic\n");
+}
