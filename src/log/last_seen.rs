@@ -20,7 +20,10 @@ use crate::text::short_hash;
 /// The folder that has one file for each workspace.
 pub const LAST_SEEN: &str = "last-seen";
 
-/// All that is known about one workspace. The file has one line of JSON, and then the paths in a compact form.
+/// The compact form cannot tell that a field was added, so raise this with any change of `Tree` or what is in it.
+const FORM_OF_TREE: u32 = 1;
+
+/// All that is known about one workspace. The file has one line of JSON, the paths in a compact form, and a checksum.
 pub struct LastSeen {
     pub notes: Notes,
     pub tree: Tree,
@@ -111,15 +114,20 @@ impl LastSeen {
     /// Reads the file at `path`. Returns `None` if that is missing or damaged.
     pub fn load(path: &Path) -> Option<Self> {
         let bytes = fs::read(path).ok()?;
-        let (notes, tree) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
-        let tree: Tree = postcard::from_bytes(tree).ok()?;
-        tree.0.values().all(FolderListing::is_intact).then_some(Self { notes: state::decode(notes)?, tree })
+        let (bytes, stored) = bytes.split_last_chunk()?;
+        // If files were taken for absent, an undo would remove them.
+        if *stored != checksum(bytes) {
+            return None;
+        }
+        let (notes, tree) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
+        Some(Self { notes: state::decode(notes)?, tree: postcard::from_bytes(tree).ok()? })
     }
 
     /// Replaces the file at `path` in one step.
     pub fn save(&mut self, path: &Path) -> Result<()> {
         self.tree.0.values_mut().try_for_each(FolderListing::pack).map_err(Failure::state)?;
-        let bytes = postcard::to_extend(&self.tree, state::encode(&self.notes)).map_err(Failure::state)?;
+        let mut bytes = postcard::to_extend(&self.tree, state::encode(&self.notes)).map_err(Failure::state)?;
+        bytes.extend(checksum(&bytes));
         state::replace(path, &bytes).map_err(Failure::state)
     }
 
@@ -128,4 +136,8 @@ impl LastSeen {
         let files = self.tree.0.values().flat_map(FolderListing::iter).filter_map(|(_, seen)| seen.version.key());
         files.chain(self.notes.repos.iter().flat_map(|repo| repo.pack.into_iter().chain([repo.index])))
     }
+}
+
+fn checksum(bytes: &[u8]) -> [u8; 8] {
+    super::listing::hash((FORM_OF_TREE, bytes)).to_le_bytes()
 }

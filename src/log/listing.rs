@@ -33,13 +33,12 @@ struct Packed {
     stamps: u64,
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
-    checksum: u64,
     #[serde(skip)]
     decoded: OnceCell<Entries>,
 }
 
 /// Another build may hash in another way, which only makes the next checkpoint start afresh.
-fn hash(value: impl Hash) -> u64 {
+pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
@@ -51,6 +50,7 @@ fn digest<'a>(files: impl Iterator<Item = (&'a OsStr, Identity, u64)>) -> u64 {
 }
 
 impl Packed {
+    /// It cannot fail, since the file that it came from has a checksum.
     fn decode(&self) -> Entries {
         let bytes = zstd::decode_all(&self.bytes[..]).unwrap_or_default();
         postcard::from_bytes(&bytes).unwrap_or_default()
@@ -113,13 +113,8 @@ impl FolderListing {
             let stamps =
                 digest(files.iter().map(|(name, seen)| (name.path().as_os_str(), seen.version.identity, seen.changed)));
             let bytes = zstd::bulk::compress(&postcard::to_stdvec(&files).map_err(io::Error::other)?, 1)?;
-            self.packed = Some(Packed { stamps, checksum: hash(&bytes), bytes, decoded: files.into() });
+            self.packed = Some(Packed { stamps, bytes, decoded: files.into() });
         }
         Ok(())
-    }
-
-    /// Whether it can be decoded. If files were taken for absent, an undo would remove them.
-    pub(super) fn is_intact(&self) -> bool {
-        self.packed.as_ref().is_none_or(|packed| packed.checksum == hash(&packed.bytes))
     }
 }

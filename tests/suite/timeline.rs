@@ -472,3 +472,13 @@ fn a_move_that_no_shim_has_seen_goes_back_with_the_removals_around_it() {
         assert_eq!(differing(&world.files(), &before), "", "{line}");
     }
 }
+
+#[test]
+fn a_damaged_record_of_the_workspace_invents_no_change() {
+    let world = World::new("mkdir photos; touch photos/{1..6}; sleep 0.1");
+    let mut agent = StandIn::start(&world, Guarded::RunAndHook);
+    agent.turn("Look", &["touch first"]);
+    world.prepare("LC_ALL=C sed -i '2,$s/photos/photoz/g' $XDG_STATE_HOME/askfirst/last-seen/*");
+    agent.turn("Edit", &["echo new >photos/1"]);
+    assert_eq!(Vec::from_iter(world.json_lines("history").iter().map(changes)), ["changed 1", "added first"]);
+}
