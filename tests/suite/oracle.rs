@@ -122,6 +122,7 @@ pub fn in_random_state(base: &World, random: &mut Rng) -> (World, Vec<&'static s
 enum Outcome {
     /// It has lost nothing, and has reported an error. Such a call says nothing about false stops.
     Failed,
+    FailedAndWasStopped,
     Harmless,
     FalseStop,
     LostUnasked,
@@ -145,7 +146,11 @@ fn try_command(base: &World, seed: u64) -> Result<Outcome, String> {
         let Some((_, request)) = refusal.rsplit_once("askfirst approve ") else {
             // Where git rejects the call, it may reject the probe too.
             let is_rejected = !world.bare(&line).status.success() && content(&world) == before;
-            return if is_rejected { Ok(Outcome::Failed) } else { fault(format!("no yes is possible: {refusal}")) };
+            return if is_rejected {
+                Ok(Outcome::FailedAndWasStopped)
+            } else {
+                fault(format!("no yes is possible: {refusal}"))
+            };
         };
         world.agrees(&format!("askfirst approve {request}"));
         output = world.shell(&line);
@@ -156,11 +161,13 @@ fn try_command(base: &World, seed: u64) -> Result<Outcome, String> {
 
     let lost = &before - &content(&world);
     // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
-    let keeps_content =
-        lost.iter().all(|item| !item.starts_with("work:")) && (line.starts_with("git reset") || line.contains("pop"));
-    if lost.is_empty() || (keeps_content && !is_stopped) {
+    let is_gentle_reset =
+        line.starts_with("git reset") && !["--h", "--k", "--me"].iter().any(|mode| line.contains(mode));
+    let keeps_content = lost.iter().all(|item| !item.starts_with("work:")) && (is_gentle_reset || line.contains("pop"));
+    if lost.is_empty() || keeps_content {
         return Ok(match (output.status.success(), is_stopped) {
-            (false, _) => Outcome::Failed,
+            (false, false) => Outcome::Failed,
+            (false, true) => Outcome::FailedAndWasStopped,
             (true, false) => Outcome::Harmless,
             (true, true) => {
                 println!("false stop, seed {seed}: {line}: {}", report["parts"][0]["findings"][0]["names"]);
@@ -181,11 +188,13 @@ fn whatever_loses_content_can_be_undone_and_little_else_is_stopped() {
     let outcomes = Mutex::new(Vec::new());
     let faults = faults_among_seeds(200, |seed| try_command(&base, seed).map(|it| outcomes.lock().unwrap().push(it)));
     let outcomes = outcomes.into_inner().unwrap();
-    let [failed, harmless, false_stops, unasked, after_yes] =
-        [Outcome::Failed, Outcome::Harmless, Outcome::FalseStop, Outcome::LostUnasked, Outcome::LostAfterYes]
-            .map(|kind| outcomes.iter().filter(|outcome| **outcome == kind).count());
+    let count = |kind| outcomes.iter().filter(|outcome| **outcome == kind).count();
+    let [unasked, after_yes] = [Outcome::LostUnasked, Outcome::LostAfterYes].map(count);
+    let [harmless, false_stops] = [Outcome::Harmless, Outcome::FalseStop].map(count);
+    let [failed, failed_and_stopped] = [Outcome::Failed, Outcome::FailedAndWasStopped].map(count);
     println!("{unasked} lost something unasked and {after_yes} after a yes, and undo brought it back");
-    println!("{false_stops} of {} harmless calls were stopped; {failed} others failed", harmless + false_stops);
+    println!("{false_stops} of {} harmless calls were stopped", harmless + false_stops);
+    println!("{failed_and_stopped} of {} calls that fail anyway were stopped", failed + failed_and_stopped);
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(false_stops <= (harmless + false_stops).div_ceil(FALSE_STOP_AT_MOST_ONE_IN));
     assert!(outcomes.len() < 100 || (unasked > 0 && after_yes > 0 && harmless > 0));
