@@ -20,6 +20,7 @@ COREUTILS_FOLDERS = "rm,rmdir,mv,cp,ln,install,mkdir,touch,chmod,dd"
 GIT_SCRIPTS = (
     "t{0001,0002,1300,1400,1410,2020,2021,2022,2070,2403,3200,3600,3903,5300,5304,6500,7001,7102,7104,7300}-*.sh"
 )
+PASSED = {"ok", "PASS"}
 
 # apt gets lists of its own, so that it needs no root.
 APT = """mkdir -p ../apt/lists/partial; . /etc/os-release
@@ -72,7 +73,9 @@ SUITES = {
 def prepare(suite: Suite, folder: Path) -> None:
     done = folder / "prepared"
     if not done.exists():
-        folder.mkdir(parents=True, exist_ok=True)
+        if folder.exists():
+            sys.exit(f"{folder} is not ready for use. Remove it, and start again.")
+        folder.mkdir(parents=True)
         with folder.with_name(f"{folder.name}-prepare.log").open("wb") as output:
             subprocess.run(["bash", "-ec", suite.prepare], cwd=folder, stdout=output, stderr=output, check=True)
         done.touch()
@@ -83,6 +86,8 @@ def outcomes(suite: Suite, folder: Path, guard: list[str], log: Path) -> dict[st
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix="home-", ignore_cleanup_errors=True) as home:
         # The suites have been built for this path, so it is the copy that waits aside.
         subprocess.run(["cp", "-a", folder, Path(home, "clean")], check=True)
+        # If this script is interrupted, the used folder must not pass for a clean one.
+        (folder / "prepared").unlink()
         with log.open("wb") as output:
             subprocess.run(
                 [*guard, "bash", "-c", suite.command],
@@ -120,7 +125,8 @@ def main(askfirst: Path, top: Path, names: list[str]) -> int:
         if not bare:
             sys.exit(f"{name} has run no test; see {top}/{name}-bare.log")
         differing = sorted(test for test in bare.keys() | sealed.keys() if bare.get(test) != sealed.get(test))
-        print(f"{name}: {len(differing)} of {len(bare)} tests differ", flush=True)
+        passed = sum(outcome in PASSED for outcome in bare.values())
+        print(f"{name}: {len(differing)} of {len(bare)} tests differ; {passed} pass bare", flush=True)
         for test in differing:
             mark = "intended" if test in intended else "NOT INTENDED"
             print(f"  {test}: {bare.get(test)} bare, {sealed.get(test)} sealed ({mark})", flush=True)
