@@ -179,7 +179,7 @@ pub fn remedy(failure: &Failure) -> &'static str {
     match failure {
         Failure::Config { .. } => "Repair that file. Reads still run, and `askfirst rules test` checks a policy.",
         Failure::Unreadable { .. } => "Make that path readable, or leave it out.",
-        Failure::Probe { .. } => "See that the program works here, then try again.",
+        Failure::Probe { .. } => "Correct the command, or see that the program works here.",
         Failure::Unlisted(_) => "Name the objects, or see that `kubectl get` can list them.",
         Failure::Limit(_) => "Split it into smaller commands.",
         Failure::State(_) => "Free some space, or point XDG_STATE_HOME at a writable directory.",

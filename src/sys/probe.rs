@@ -337,7 +337,7 @@ impl Probe {
 
 /// Does `work` in a copy of this process, and returns that copy's id.
 fn in_copy(work: impl FnOnce()) -> Option<Pid> {
-    // SAFETY: only a supervisor and `watch` have threads that are not scoped, and neither calls this.
+    // SAFETY: only a supervisor, `watch` and a walk under way have threads that are not scoped, and none calls this.
     match unsafe { fork() }.ok()? {
         ForkResult::Parent { child } => Some(child),
         ForkResult::Child => {

@@ -95,9 +95,6 @@ pub fn checkout(command: &GitCommand) -> ReadingOutcome {
         });
     }
     let (commits, paths) = args.split();
-    if commits.len() > 1 {
-        return ReadingOutcome::OtherChange;
-    }
     ReadingOutcome::Changes(checkout_from(commits.first(), paths, command))
 }
 

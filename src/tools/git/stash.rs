@@ -11,7 +11,7 @@ pub fn stash(command: &GitCommand) -> ReadingOutcome {
     let rest = &args.operands[1..];
     match verb.bytes() {
         b"list" | b"show" => ReadingOutcome::NoChange,
-        // With an option before the verb git saves nothing, so a later command cannot rely on it.
+        // With an option before the verb git saves nothing, so a later `reset --hard` must not count on it.
         b"push" | b"save" if args.flags.iter().any(|flag| flag.operands_before == 1) => ReadingOutcome::OtherChange,
         b"push" => push(command, rest),
         b"save" => push(command, &[]),
