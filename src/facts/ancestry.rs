@@ -13,7 +13,7 @@ use crate::sys::proc::Process;
 use crate::text::listed;
 use crate::tools::shells::{self, ShellSource};
 
-/// The variable in which `askfirst run` leaves the id of the process that it became.
+/// The variable in which `askfirst run` leaves the id of the process that it started with.
 pub const RUN: &str = "ASKFIRST_RUN";
 /// Each interpreter's names, and its options that take a value. `--module` names what it runs, and `--code` is code.
 const INTERPRETERS: [(&str, &str); 2] = [

@@ -133,12 +133,13 @@ fn a_script_does_as_it_likes_in_a_repository_that_it_has_made() {
     world.write("test.sh", format!("set -e; git clone -q . made; cd made; {wreck}"));
     world.runs("sh test.sh");
     world.write("test.sh", format!("set -e; cd made; {wreck}"));
-    world.refuses("sleep 0.1; sh test.sh");
+    world.prepare("sleep 0.1");
+    world.refuses("sh test.sh");
 }
 
 #[test]
 fn a_new_worktree_does_not_make_its_repository_scratch() {
-    let base =
+    let world =
         World::new("git stash -q; git switch -qc spike; git add notes.txt; git commit -qm Spike; git switch -q -");
     for place in ["made", "$TMPDIR/made"] {
         for loss in [
@@ -148,9 +149,8 @@ fn a_new_worktree_does_not_make_its_repository_scratch() {
             "git push . :spike",
             "git clone -q . clone; git -C clone push \"$PWD\" :spike",
         ] {
-            let world = base.copy();
-            world.write("test.sh", format!("git worktree add -q --detach {place}; cd {place}; {loss}"));
-            world.refuses("sleep 0.1; sh test.sh");
+            world.write("test.sh", format!("git worktree add -q --detach {place}$$; cd {place}$$; {loss}"));
+            world.refuses("sh test.sh");
         }
     }
 }
@@ -174,9 +174,9 @@ fn a_new_repository_is_no_scratch_outside_the_workspace_or_for_older_files() {
         "git clone -q . ~/new; cd ~/new; git reflog expire --expire=now --all",
         "git init -q new; mv data new; cd new; git clean -fd",
     ] {
-        let world = World::new("");
+        let world = World::new("sleep 0.1");
         world.write("test.sh", script);
-        world.refuses("sleep 0.1; askfirst run -- sh test.sh");
+        world.refuses("askfirst run -- sh test.sh");
     }
 }
 
