@@ -60,7 +60,7 @@ notices() {
 pack_archive() {
     local name=askfirst-$version-$1
     mkdir "$scratch/$name"
-    cp -r "$2" install.sh README.md CHANGELOG.md LICENSE docs examples "$scratch/NOTICES" "$scratch/$name"
+    cp -r "$2" install.sh README.md CHANGELOG.md LICENSE docs examples rules "$scratch/NOTICES" "$scratch/$name"
     tar -C "$scratch" --owner 0 --group 0 --numeric-owner --sort name -czf "$dist/$name.tar.gz" "$name"
 }
 
@@ -73,7 +73,7 @@ pack_deb() {
     "$native" completions bash >"$share/bash-completion/completions/askfirst"
     "$native" completions zsh >"$share/zsh/vendor-completions/_askfirst"
     "$native" completions fish >"$share/fish/vendor_completions.d/askfirst.fish"
-    cp -r README.md CHANGELOG.md docs examples "$scratch/NOTICES" "$share/doc/askfirst"
+    cp -r README.md CHANGELOG.md docs examples rules "$scratch/NOTICES" "$share/doc/askfirst"
     cp LICENSE "$share/doc/askfirst/copyright"
     cat >"$root/DEBIAN/control" <<END
 Package: askfirst
