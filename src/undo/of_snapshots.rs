@@ -191,6 +191,7 @@ pub fn task(caller: &Caller, snapshots: Vec<(Snapshot, Log)>, paths: &[PathBuf])
     let mut task =
         Task::new(request(&snapshots, paths), format!("askfirst undo {}", newest.header.id), log, Manner::Forced);
     task.is_all_or_nothing = snapshots.iter().all(|(snapshot, _)| snapshot.header.kind != SnapshotKind::Overwritten);
+    let is_alone = snapshots.len() == 1;
     for (mut snapshot, log) in snapshots {
         let step = snapshot.header.step;
         if !paths.is_empty() {
@@ -202,6 +203,10 @@ pub fn task(caller: &Caller, snapshots: Vec<(Snapshot, Log)>, paths: &[PathBuf])
             let logged = Story::read([log], Wanted { changes: &|other| other.id == step, ..Wanted::OUTLINE })?.changes;
             if !logged.is_empty() {
                 changes = logged.into_iter().filter(|change| change.what.is_of_files()).collect();
+                // It is known what that undo has left, so later edits can stay.
+                if is_alone {
+                    task.manner = Manner::Sparing;
+                }
             }
             task.steps.push(step);
         }

@@ -482,3 +482,12 @@ fn a_damaged_record_of_the_workspace_invents_no_change() {
     agent.turn("Edit", &["echo new >photos/1"]);
     assert_eq!(Vec::from_iter(world.json_lines("history").iter().map(changes)), ["changed 1", "added first"]);
 }
+
+#[test]
+fn taking_back_an_undo_spares_what_a_person_has_written_since() {
+    let world = World::new("seq 20 >list");
+    let mut agent = StandIn::start(&world, Guarded::RunAndHook);
+    agent.turn("Edit", &["sed -i 1s/^/agent/ list"]);
+    world.runs("askfirst undo --turn; echo mine >>list; askfirst undo");
+    assert_eq!(world.prepare("sed -n '1p;$p' list"), "agent1\nmine\n");
+}
