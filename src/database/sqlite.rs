@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use super::outline::{Outline, each_line};
@@ -14,6 +14,10 @@ use crate::policy::names;
 use crate::sys::prober::Prober;
 
 const START: &[u8; 16] = b"SQLite format 3\0";
+/// The write-ahead log, which has the newest rows, has this ending.
+const WAL: &str = "-wal";
+const WAL_HEADER_SIZE: u64 = 32;
+const FRAME_HEADER_SIZE: u64 = 24;
 
 /// Whether the file at `path` is such a database.
 pub fn is_database(path: &Path) -> bool {
@@ -23,8 +27,11 @@ pub fn is_database(path: &Path) -> bool {
 
 /// Returns the paths of the files that SQLite may keep beside `database`.
 pub fn companions(database: &Path) -> impl Iterator<Item = PathBuf> {
-    let with_ending = |ending: &str| [database.as_os_str(), ending.as_ref()].join(OsStr::new("")).into();
-    names::DATABASE_COMPANIONS.split(' ').map(with_ending)
+    names::DATABASE_COMPANIONS.split(' ').map(|ending| with_ending(database, ending))
+}
+
+fn with_ending(database: &Path, ending: &str) -> PathBuf {
+    [database.as_os_str(), ending.as_ref()].join(OsStr::new("")).into()
 }
 
 /// Returns the database that `path` is a companion of by its name, or else `path`.
@@ -32,6 +39,52 @@ pub fn database_of(path: &Path) -> &Path {
     let bytes = path.as_os_str().as_bytes();
     let stem = names::DATABASE_COMPANIONS.split(' ').find_map(|ending| bytes.strip_suffix(ending.as_bytes()));
     Path::new(OsStr::from_bytes(stem.unwrap_or(bytes)))
+}
+
+/// Returns the path of the write-ahead log of `database`.
+pub fn wal_of(database: &Path) -> PathBuf {
+    with_ending(database, WAL)
+}
+
+/// Returns the path of the file by which the readers of `database` find their way in that log.
+pub fn index_of_wal(database: &Path) -> PathBuf {
+    with_ending(database, "-shm")
+}
+
+/// Whether `path` has the name of a write-ahead log.
+pub fn is_wal(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(WAL.as_bytes())
+}
+
+/// Writes the committed pages of `wal` into `database`, as SQLite's own checkpoint does. The format is described at
+/// <https://sqlite.org/fileformat2.html#walformat>.
+pub fn fold_wal(wal: &File, database: &File) -> io::Result<()> {
+    let number = |offset: u64| {
+        let mut bytes = [0; 4];
+        wal.read_exact_at(&mut bytes, offset).map(|()| u64::from(u32::from_be_bytes(bytes)))
+    };
+    let length = wal.metadata()?.len();
+    if length < WAL_HEADER_SIZE {
+        return Ok(());
+    }
+    let (page_size, salts) = (number(8)?, [number(16)?, number(20)?]);
+    let mut uncommitted = Vec::new();
+    let mut frame = WAL_HEADER_SIZE;
+    // Frames with other salts are left over from an earlier use of the file.
+    while frame + FRAME_HEADER_SIZE + page_size <= length && [number(frame + 8)?, number(frame + 12)?] == salts {
+        uncommitted.push(frame);
+        let pages_after_commit = number(frame + 4)?;
+        if pages_after_commit > 0 {
+            for frame in uncommitted.drain(..) {
+                let mut page = vec![0; page_size as usize];
+                wal.read_exact_at(&mut page, frame + FRAME_HEADER_SIZE)?;
+                database.write_all_at(&page, number(frame)?.saturating_sub(1) * page_size)?;
+            }
+            database.set_len(pages_after_commit * page_size)?;
+        }
+        frame += FRAME_HEADER_SIZE + page_size;
+    }
+    Ok(())
 }
 
 /// Whether `bytes` are the start of such a database.

@@ -97,6 +97,16 @@ impl Contents {
         Ok(bytes)
     }
 
+    /// Writes the bytes of the file `version` into the empty `file`.
+    pub fn write_to(&self, version: &Version, mut file: &File) -> io::Result<()> {
+        match version.data() {
+            Some(Data::Stored(key)) => self.store.write_to(*key, file)?,
+            Some(Data::OnDisk(path)) => drop(io::copy(&mut open(path)?, &mut file)?),
+            _ => return Err(io::Error::other("it was not kept")),
+        }
+        file.set_len(version.size())
+    }
+
     /// Copies into the store what `changes` have left to git. A version whose blob is gone stays as it is.
     pub fn fetch_from_git(&self, caller: &Caller, changes: &mut [Change]) -> Result<()> {
         let mut by_root: BTreeMap<PathBuf, Vec<BlobToFetch>> = BTreeMap::new();

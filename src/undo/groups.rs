@@ -5,11 +5,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::planner::{Manner, Obstacle, Planner};
-use crate::database::sqlite::{companions, database_of};
+use crate::database::sqlite::{companions, database_of, index_of_wal};
 use crate::log::{AtPath, Id, Version, nanoseconds};
 use crate::policy::names;
 
@@ -141,8 +140,7 @@ fn obstacle_to(planner: &mut Planner, group: &FileGroup, since: Id) -> Option<Ob
         // A later log would be played into the older database. SQLite makes its index of that again.
         FileGroup::Database(database)
             if !later.contains(database)
-                && (planner.manner == Manner::Forced
-                    || later.iter().all(|path| path.as_os_str().as_bytes().ends_with(b"-shm"))) =>
+                && (planner.manner == Manner::Forced || later.iter().all(|path| *path == index_of_wal(database))) =>
         {
             later.iter().for_each(|path| planner.wish_for_removal(path, since));
             None

@@ -1,7 +1,7 @@
 //! The ways back. Each is planned, kept and carried out in the same three steps.
 //!
 //! 1. A request becomes a [`Task`]: the changes to take back. `of_run` picks those of steps, `of_snapshots` those of
-//!    snapshots, and [`versions`] those of one path.
+//!    snapshots, and [`versions`] those of one path. `wal` adds those that a SQLite database needs.
 //! 2. The [`planner`] works out what to write, and what to leave alone. It reads the files through `disk`, and `groups`
 //!    holds back those that belong together.
 //! 3. `apply` keeps what is in the way, logs the plan as a step of its own, and has `write` and `repo` carry it out.
@@ -25,6 +25,7 @@ mod tables;
 pub mod timeline;
 pub mod verify;
 pub mod versions;
+mod wal;
 pub mod wording;
 mod write;
 pub mod written_plan;
@@ -126,6 +127,7 @@ impl Task {
 
     /// Works out what it takes. This changes no file.
     pub fn plan(mut self, caller: &Caller) -> Result<Undo<'_>, UndoError> {
+        wal::add_other_changes(caller, self.log.workspace(), self.manner, &mut self.changes)?;
         // With a full disk or in a sandbox, it goes on without the lock.
         let lock = checkpoint::lock(caller, self.log.workspace()).ok();
         let contents = Contents::open(caller);

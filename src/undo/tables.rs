@@ -10,9 +10,6 @@ use crate::database::{Address, Answer, Outline, sqlite};
 use crate::history::contents::on_disk;
 use crate::log::{AtPath, Data, Version};
 
-/// SQLite has the newest rows in the file with this ending.
-const WAL: &str = "-wal";
-
 impl Differ {
     /// Returns both sides of `file`, if it is a database. `others` are the files that have changed with it.
     pub(super) fn outlines(&self, file: &ChangedFile, others: &[ChangedFile]) -> Option<Answer<[Outline; 2]>> {
@@ -21,7 +18,7 @@ impl Differ {
             Some(address) => [&file.before, &file.after].map(|at_path| self.outline_of_dump(&address, at_path)),
             None => {
                 let database = sqlite::database_of(path);
-                let wal = database.with_file_name([database.file_name()?, WAL.as_ref()].join("".as_ref()));
+                let wal = sqlite::wal_of(database);
                 let has_changed = |path: &Path| others.iter().any(|other| other.path.path() == path);
                 if path != database && (path != wal || has_changed(database)) {
                     return None;
@@ -56,17 +53,13 @@ impl Differ {
         if main.is_none() {
             return Ok(Outline::default());
         }
-        let copy = || {
+        let copy = || -> std::io::Result<_> {
             let dir = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-            for (name, version) in [("copy".to_owned(), main), (format!("copy{WAL}"), wal)] {
-                let Some(version) = version else { continue };
-                let mut file = File::create(dir.path().join(name))?;
-                match version.data() {
-                    Some(Data::Stored(key)) => self.contents.store.write_to(*key, &file)?,
-                    Some(Data::OnDisk(path)) => drop(std::io::copy(&mut File::open(path)?, &mut file)?),
-                    _ => return Err(std::io::Error::other("it was not kept")),
+            let database = dir.path().join("copy");
+            for (path, version) in [(sqlite::wal_of(&database), wal), (database, main)] {
+                if let Some(version) = version {
+                    self.contents.write_to(version, &File::create(path)?)?;
                 }
-                file.set_len(version.size())?;
             }
             Ok(dir)
         };

@@ -12,7 +12,7 @@ use super::of_snapshots::change_of;
 use super::planner::{self, Manner};
 use super::{Task, UndoError};
 use crate::caller::Caller;
-use crate::database;
+use crate::database::{self, sqlite};
 use crate::failure::Result;
 use crate::history::contents::{Contents, on_disk};
 use crate::history::{checkpoint, databases, find};
@@ -92,10 +92,10 @@ impl PathHistory {
             // The versions that are logged can be listed all the same.
             let _ = checkpoint::catch_up(caller, workspace);
         }
-        let story = Story::read(
-            Log::all(&caller.state)?.flatten(),
-            Wanted { paths: &|other| other.starts_with(path), ..Wanted::ALL },
-        )?;
+        // The newest rows of a SQLite database are in its log.
+        let wal = sqlite::is_database(path).then(|| sqlite::wal_of(path));
+        let is_wanted = |other: &Path| other.starts_with(path) || Some(other) == wal.as_deref();
+        let story = Story::read(Log::all(&caller.state)?.flatten(), Wanted { paths: &is_wanted, ..Wanted::ALL })?;
         let mut history = Self { path: path.into(), versions: Vec::new(), story };
         history.story.changes.retain(|change| matches!(change.what, Changed::Path { .. }));
         history.add_snapshots();

@@ -45,6 +45,7 @@ mod seal_faults;
 mod seal_oracle;
 mod servers;
 mod setup;
+mod sqlite;
 mod stand_in;
 mod store;
 mod terminal;

@@ -1,0 +1,124 @@
+//! The ways back for a SQLite database in WAL mode that a person's server has open.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Stdio};
+
+use crate::stand_in::{Guarded, StandIn};
+use crate::world::World;
+
+const SERVER: &str = "import sqlite3, sys
+db = sqlite3.connect('app.db', isolation_level=None)
+db.execute('pragma journal_mode = wal')
+for sql in sys.stdin: db.execute(sql).fetchall(); print(flush=True)";
+
+/// A program of the person's that has the database open until it is dropped.
+struct Server(Child);
+
+impl Server {
+    fn start(world: &World) -> Self {
+        let mut python = world.command("python3", false);
+        Self(python.args(["-c", SERVER]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
+    }
+
+    fn does(&mut self, sql: &str) {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{sql}").unwrap();
+        assert_eq!(BufReader::new(self.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap(), 1);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.wait().unwrap();
+    }
+}
+
+fn by_python(sql: &str) -> String {
+    format!("python3 -c \"import sqlite3; sqlite3.connect('app.db', isolation_level=None).execute('{sql}')\"")
+}
+
+fn rows(world: &World) -> String {
+    world.prepare(
+        "rm -rf ~/copy; mkdir ~/copy; cp app.db* ~/copy
+        python3 -c \"import sqlite3; print(*sum(sqlite3.connect('../copy/app.db').execute('select * from t'), ()))\"",
+    )
+}
+
+/// The row 1 is in the database and 2 in its log, and then the agent deletes both.
+fn wiped_under_a_server(world: &World, way: Guarded) -> (StandIn<'_>, Server) {
+    Server::start(world).does("create table t as select 1 as x");
+    let mut server = Server::start(world);
+    server.does("insert into t values (2)");
+    let mut agent = StandIn::start(world, way);
+    world.write("../wipe.sh", by_python("delete from t"));
+    agent.turn("Wipe", &["sh ../wipe.sh"]);
+    server.does("select * from t");
+    (agent, server)
+}
+
+#[test]
+fn a_turn_goes_back_once_the_server_has_stopped() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let (_agent, server) = wiped_under_a_server(&world, way);
+        let said = world.undoes_in_part("askfirst undo --turn");
+        assert!(said.contains("in use by python3") && !said.contains("force"), "{way:?}: {said}");
+        drop(server);
+        world.runs("askfirst undo --turn");
+        assert_eq!(rows(&world), "1 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_bare_undo_goes_back_once_the_server_has_stopped() {
+    for way in Guarded::with_hook().into_iter().filter(|way| way.has_seal()) {
+        let world = World::new("");
+        let (_agent, server) = wiped_under_a_server(&world, way);
+        drop(server);
+        world.runs("askfirst undo");
+        assert_eq!(rows(&world), "1 2\n");
+    }
+}
+
+#[test]
+fn a_persons_later_row_stays_until_they_force_the_way_back() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let (_agent, mut server) = wiped_under_a_server(&world, way);
+        server.does("insert into t values (3)");
+        drop(server);
+        let said = world.undoes_in_part("askfirst undo --turn");
+        assert_eq!(rows(&world), "3\n", "{way:?}");
+        let (_, forcing) = said.rsplit_once("To force it: ").unwrap();
+        world.runs(forcing.lines().next().unwrap());
+        assert_eq!(rows(&world), "1 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn restoring_a_database_brings_its_log_along() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let (_agent, server) = wiped_under_a_server(&world, way);
+        drop(server);
+        world.runs(&format!("askfirst restore --from {} app.db", world.step("wipe")["id"].as_str().unwrap()));
+        assert_eq!(rows(&world), "1 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn two_turns_go_back_one_by_one_although_the_server_stopped_after_each() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let (mut agent, server) = wiped_under_a_server(&world, way);
+        drop(server);
+        let mut server = Server::start(&world);
+        server.does("select * from t");
+        world.write("../add.sh", by_python("insert into t values (4)"));
+        agent.turn("Add", &["sh ../add.sh"]);
+        drop(server);
+        for expected in ["\n", "1 2\n"] {
+            world.runs("askfirst undo --turn");
+            assert_eq!(rows(&world), expected, "{way:?}");
+        }
+    }
+}
