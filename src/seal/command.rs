@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::wrapping;
 use crate::call::{Arg, Call, Context};
 use crate::judge::touches::Concern;
 use crate::log::{Author, Id};
@@ -105,13 +106,28 @@ impl SealedCommand {
         if self.life == Life::Agent {
             return "the agent's own tools".into();
         }
-        let words: Vec<Arg> = self.argv.iter().map(Arg::from).collect();
-        let Some(call) = Call::new(words, Context::default()) else { return String::new() };
-        match shells::source(call.args()) {
-            ShellSource::Text(line, _) if listed(names::SHELLS, call.program()) => {
-                super::wrapping::line_in(&line.display())
+        self.line().or_else(|| Some(self.as_call()?.rendered())).unwrap_or_default()
+    }
+
+    /// Returns its words, without what the agent has wrapped around the model's line.
+    pub fn unwrapped_argv(&self) -> Vec<OsString> {
+        match (self.argv.first(), self.line()) {
+            (Some(shell), Some(line))
+                if self.argv.last().is_some_and(|text| wrapping::is_wrapped(&text.to_string_lossy())) =>
+            {
+                vec![shell.clone(), "-c".into(), line.into()]
             }
-            _ => call.rendered(),
+            _ => self.argv.clone(),
         }
+    }
+
+    fn as_call(&self) -> Option<Call> {
+        Call::new(self.argv.iter().map(Arg::from).collect(), Context::default())
+    }
+
+    fn line(&self) -> Option<String> {
+        let call = self.as_call().filter(|call| listed(names::SHELLS, call.program()))?;
+        let ShellSource::Text(text, _) = shells::source(call.args()) else { return None };
+        Some(wrapping::line_in(&text.display()))
     }
 }
