@@ -198,6 +198,8 @@ pub enum Unreadable {
     Forbidden,
     #[error("it is longer than 8 MiB")]
     TooLong,
+    #[error("it has yet to be typed")]
+    Terminal,
     #[error("it cannot be read beforehand")]
     Unknown,
 }

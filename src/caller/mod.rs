@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::call::{Context, Env, Input};
+use crate::call::{Context, Env, Input, Unreadable};
 use crate::failure::Failure;
 use crate::state::State;
 use crate::state::membership::{AGENT, Conversation, Membership, RUN_ID};
@@ -25,10 +25,10 @@ use crate::sys::terminal::{self, Terminal};
 const CONVERSATION_VARIABLES: [&str; 4] =
     ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "QWEN_CODE_SESSION_ID"];
 
-/// The descriptors that a caller hands to its tool, such as stdin. Only the shim has any.
+/// The descriptors that a caller hands to its tool, such as stdin. Only a shim and a seal have any.
 pub trait Descriptors {
     /// Reads the descriptor `number` without taking its bytes away from the tool.
-    fn open(&self, number: i32) -> io::Result<Box<dyn Read>>;
+    fn open(&self, number: i32) -> Result<Box<dyn Read>, Unreadable>;
     /// Whether the judge has found something to read in one of them.
     fn had_input(&self) -> bool;
     /// Returns why the tool can no longer get all of its input, if that has happened.

@@ -53,12 +53,7 @@ fn descriptor_number(path: &str) -> Option<i32> {
 }
 
 fn open_descriptor(caller: &Caller, number: i32) -> Result<Box<dyn Read>, Unreadable> {
-    let Some(descriptors) = &caller.descriptors else { return Err(Unreadable::Unknown) };
-    match descriptors.open(number) {
-        Ok(reader) => Ok(reader),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Unreadable::Missing),
-        Err(_) => Err(Unreadable::Unknown),
-    }
+    caller.descriptors.as_ref().ok_or(Unreadable::Unknown)?.open(number)
 }
 
 fn why_unread(error: io::Error) -> Unreadable {

@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -16,7 +17,7 @@ use super::lock;
 use super::starts::Lists;
 use super::supervisor::{Calling, Worker};
 use crate::approval::pass;
-use crate::call::{Arg, Call, Input};
+use crate::call::{Arg, Call, Input, Unreadable};
 use crate::caller::{Caller, Descriptors};
 use crate::facts::Machine;
 use crate::failure::Failure;
@@ -77,7 +78,7 @@ impl Worker<'_> {
     /// Has the guard decide about what a call does to `path`.
     pub fn judge_touch(&mut self, calling: &Calling, path: &Path, concern: Concern, cause: Option<String>) -> Ruling {
         self.step_aside();
-        let argv = lock(&calling.process.command).argv.clone();
+        let argv = lock(&calling.process.command).unwrapped_argv();
         let variables = crate::sys::proc::variables(calling.process.id);
         self.put(
             calling,
@@ -137,7 +138,7 @@ pub fn judge(ours: &Caller, path: &Path) -> io::Result<u8> {
         env: variables_for_judging(&ours.env, &question.variables),
         pid: question.pid,
         parent: question.parent,
-        descriptors: Some(Box::new(OnlyFiles)),
+        descriptors: Some(Box::new(CallersStdin)),
         ..Caller::current()
     };
     let words = question.argv.iter().map(|word| Arg::from(word.path())).collect();
@@ -179,18 +180,30 @@ fn variables_for_judging(ours: &Environment, theirs: &[Bytes]) -> Environment {
     ours.chain(theirs).map(|(name, value)| (name.into(), value.into())).collect()
 }
 
-/// The caller's stdin can be read if it is a file. Reading a pipe would take its bytes away.
-struct OnlyFiles;
+/// The caller's stdin. Unlike a shim, the helper cannot put a file in the place of a pipe.
+struct CallersStdin;
 
-impl Descriptors for OnlyFiles {
-    fn open(&self, number: i32) -> io::Result<Box<dyn Read>> {
+impl Descriptors for CallersStdin {
+    fn open(&self, number: i32) -> Result<Box<dyn Read>, Unreadable> {
         if number != 0 {
-            return Err(io::ErrorKind::Unsupported.into());
+            return Err(Unreadable::Unknown);
         }
-        shim::peek(crate::sys::process::inherited(number)?)
+        let stdin = shim::open_inherited(number)?;
+        let kind = stdin.metadata().map_err(|_| Unreadable::Unknown)?.file_type();
+        let reader = if kind.is_file() {
+            shim::peek(stdin)
+        } else if kind.is_fifo() {
+            seal::peek_into_pipe(&stdin)
+        } else if kind.is_char_device() {
+            // It is /dev/null, or has no statements either.
+            return Ok(Box::new(io::empty()));
+        } else {
+            return Err(Unreadable::Unknown);
+        };
+        reader.map_err(|_| Unreadable::Unknown)
     }
 
-    /// The helper does not note what the judge reads, so any file on stdin counts.
+    /// The helper does not note what the judge reads, so any input counts.
     fn had_input(&self) -> bool {
         self.open(0).is_ok_and(|mut stdin| stdin.read(&mut [0]).is_ok_and(|length| length > 0))
     }

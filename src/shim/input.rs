@@ -9,6 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::call::Unreadable;
 use crate::caller::Descriptors;
 use crate::failure::Failure;
 use crate::sys::{probe, process};
@@ -40,14 +41,29 @@ impl Read for Peek {
 
 /// Reads the rest of a regular file, and leaves its offset where it is.
 pub fn peek(mut file: File) -> io::Result<Box<dyn Read>> {
-    if !file.metadata()?.is_file() {
-        return Err(io::ErrorKind::Unsupported.into());
-    }
     let position = file.stream_position()?;
     Ok(Box::new(Peek { file, position }))
 }
 
+/// Opens the inherited descriptor `number`, unless it is closed or a terminal.
+pub fn open_inherited(number: i32) -> Result<File, Unreadable> {
+    match process::inherited(number) {
+        Ok(file) if file.is_terminal() => Err(Unreadable::Terminal),
+        Ok(file) => Ok(file),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Unreadable::Missing),
+        Err(_) => Err(Unreadable::Unknown),
+    }
+}
+
 impl Inherited {
+    fn read(&self, number: i32, mut file: File) -> io::Result<Box<dyn Read>> {
+        if !file.metadata()?.is_file() {
+            file = self.replace_by_file(number, file)?;
+        }
+        self.had_input.set(self.had_input.get() || file.metadata()?.len() > 0);
+        peek(file)
+    }
+
     /// A pipe can be read only once, so it is emptied into a file, which takes its place as descriptor `number`.
     fn replace_by_file(&self, number: i32, mut pipe: File) -> io::Result<File> {
         let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
@@ -67,16 +83,12 @@ fn copy_and_replace(number: i32, pipe: &mut File, copy: &mut File) -> io::Result
 }
 
 impl Descriptors for Inherited {
-    fn open(&self, number: i32) -> io::Result<Box<dyn Read>> {
-        let mut file = process::inherited(number)?;
-        if file.is_terminal() || self.failure.borrow().is_some() {
-            return Err(io::ErrorKind::Unsupported.into());
+    fn open(&self, number: i32) -> Result<Box<dyn Read>, Unreadable> {
+        let file = open_inherited(number)?;
+        if self.failure.borrow().is_some() {
+            return Err(Unreadable::Unknown);
         }
-        if !file.metadata()?.is_file() {
-            file = self.replace_by_file(number, file)?;
-        }
-        self.had_input.set(self.had_input.get() || file.metadata()?.len() > 0);
-        peek(file)
+        self.read(number, file).map_err(|_| Unreadable::Unknown)
     }
 
     fn had_input(&self) -> bool {

@@ -5,7 +5,7 @@
 mod input;
 
 #[cfg(target_os = "linux")]
-pub use input::peek;
+pub use input::{open_inherited, peek};
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Write};

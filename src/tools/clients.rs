@@ -133,7 +133,7 @@ impl Use<'_> {
             match self.world.read(&input, &self.call.context) {
                 Ok(text) => texts.push(decode(&text).to_string()),
                 // A session on a terminal: a person types, and we see none of it.
-                Err(Unreadable::Unknown | Unreadable::Missing) if input == Input::Ours => effects.push(Effect::Change),
+                Err(Unreadable::Terminal | Unreadable::Missing) if input == Input::Ours => effects.push(Effect::Change),
                 Err(cause) => effects.push(super::unread(&input, cause)),
             }
         }

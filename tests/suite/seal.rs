@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use serde_json::{Value, json};
 
+use crate::stand_in::{Guarded, StandIn};
 use crate::terminal::Terminal;
 use crate::world::{Said, World, differing, lacks_seal};
 
@@ -146,6 +147,34 @@ fn a_guarded_tool_is_judged_by_any_path() {
     world.prepare("mkdir -p .git/hooks; cp ~/hook .git/hooks/pre-commit");
     assert!(world.sealed("git commit -qam Edit").err().contains("askfirst: refused"));
     assert!(world.has("data/a.csv"));
+}
+
+#[test]
+fn what_is_piped_into_a_client_is_judged_by_any_path() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("");
+    world.program("psql", "cat");
+    let psql = "~/../bin/psql -h localhost shop";
+    assert_eq!(world.sealed(&format!("echo select 1 | {psql}")).out(), "select 1\n");
+    assert_eq!(world.sealed(&format!("{psql} </dev/null")).code(), 0);
+    for input in ["echo drop table orders", "(sleep 0.3; echo drop table orders)", "yes select 1 | head -n 100000"] {
+        assert!(world.sealed(&format!("{input} | {psql}")).err().contains("askfirst: refused"), "{input}");
+    }
+}
+
+#[test]
+fn a_refusal_shows_the_line_without_the_agents_wrapping() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("");
+    world.refuses("rm -r data");
+    let mut agent = StandIn::start(&world, Guarded::Seal);
+    agent.tries("true && eval 'find data -delete' </dev/null && pwd -P >| /dev/null");
+    let pending = world.runs("askfirst pending");
+    assert!(pending.contains("sh -c 'find data -delete'"), "{pending}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reads wget and HTTPie, by writing the curl command that would send the same requests.
 
 use crate::call::flags::Args;
-use crate::call::{Arg, Call, Input, Unreadable};
+use crate::call::{Arg, Call, Unreadable};
 use crate::failure::Result;
 use crate::text::listed;
 use crate::tools::{Effect, ToolWorld, input};
@@ -105,8 +105,7 @@ fn httpie_request(call: &Call, args: &Args, mut operands: &[Arg], world: &dyn To
         let stdin = &call.context.stdin;
         match world.read(stdin, &call.context) {
             Ok(body) if body.is_empty() => {}
-            // It is a terminal.
-            Err(Unreadable::Unknown) if *stdin == Input::Ours => {}
+            Err(Unreadable::Terminal) => {}
             _ => words.extend(["--data-binary".into(), "@-".into()]),
         }
     }
