@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{AGENTS, Agent, protocol};
 use crate::caller::Caller;
+use crate::policy::agents::Wiring;
 use crate::sys::lookup;
 use crate::text;
 
@@ -13,6 +14,8 @@ const NEVER_FAIL: &str = " || true";
 /// The agent's model reads this where a shared hook finds no askfirst.
 pub const MISSING: &str =
     "askfirst: refused: the hook of this project needs askfirst, which is not installed. Ask a person to install it.";
+
+const GONE: &str = "askfirst: refused: the askfirst that this hook runs is gone. Ask a person to install it.";
 
 /// Says which askfirst a hook starts.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +45,11 @@ impl HookCommand {
         if let Some(command) = shared.find(|command| command.line() == line) {
             return Some(command);
         }
+        // This is the line that first looks whether its program is there.
+        let line = line
+            .split_once(" >/dev/null && exec ")
+            .and_then(|(_, rest)| rest.split_once("; echo "))
+            .map_or(line, |(call, _)| call);
         let [program, verb, name]: [String; 3] = shell_words::split(line).ok()?.try_into().ok()?;
         let agent = *AGENTS.iter().find(|agent| agent.name == name)?;
         let is_ours = text::matches("askfirst*", program.rsplit('/').next()?) && verb == "hook";
@@ -57,7 +65,7 @@ impl HookCommand {
     /// Writes it as a line that succeeds whatever happens, since a failure would block a prompt or the end of a turn.
     pub fn line_for_report(&self) -> String {
         match &self.program {
-            HookProgram::At(_) => self.line() + NEVER_FAIL,
+            HookProgram::At(program) => self.call_of(program) + NEVER_FAIL,
             HookProgram::Shared => {
                 let [usual, other] = SHARED_PROGRAMS;
                 format!(
@@ -71,13 +79,23 @@ impl HookCommand {
     /// Writes it as a line of shell. It has no `$`, since some agents expand variables in their settings.
     pub fn line(&self) -> String {
         let agent = self.agent;
-        if let HookProgram::At(program) = &self.program {
-            return format!("{} hook {agent}", shell_words::quote(program));
-        }
-        let tries = SHARED_PROGRAMS.map(|word| format!("command -v {word} >/dev/null && exec {word} hook {agent}; "));
-        let tell = protocol::reason_for_block(agent, MISSING).map(|json| format!("echo '{json}'; "));
+        let (words, missing) = match &self.program {
+            // These agents run the tool if a hook fails with any other status than 2.
+            HookProgram::At(program) if matches!(agent.wiring, Wiring::Nested(_)) => {
+                (vec![shell_words::quote(program).into_owned()], GONE)
+            }
+            HookProgram::At(program) => return self.call_of(program),
+            HookProgram::Shared => (SHARED_PROGRAMS.map(String::from).into(), MISSING),
+        };
+        let tries = words.iter().map(|word| format!("command -v {word} >/dev/null && exec {word} hook {agent}; "));
+        let tell = protocol::reason_for_block(agent, missing).map(|json| format!("echo '{json}'; "));
         // Every agent takes status 2 for a block.
-        format!("{}{}echo '{MISSING}' >&2; exit 2", tries.concat(), tell.unwrap_or_default())
+        format!("{}{}echo '{missing}' >&2; exit 2", String::from_iter(tries), tell.unwrap_or_default())
+    }
+
+    /// Writes the mere call of `program`.
+    pub fn call_of(&self, program: &str) -> String {
+        format!("{} hook {}", shell_words::quote(program), self.agent)
     }
 
     /// Lists the names of the programs that it tries.

@@ -77,8 +77,8 @@ impl SetupPlan {
             Ok(None) => println!("{title}: the hook is in {file} already"),
             Ok(Some(change)) => {
                 println!("{title}: {} {file}", if path.exists() { "change" } else { "create" });
-                let runs = match command.program {
-                    HookProgram::At(_) => escape(&command.line()).to_string(),
+                let runs = match &command.program {
+                    HookProgram::At(program) => escape(&command.call_of(program)).to_string(),
                     HookProgram::Shared => format!("askfirst hook {agent}, and blocks where askfirst is missing"),
                 };
                 println!("  Around each prompt and tool it runs: {runs}");

@@ -199,6 +199,21 @@ fn doctor_calls_each_hook_and_warns_of_what_would_skip_it() {
 }
 
 #[test]
+fn a_hook_whose_binary_is_gone_blocks_where_only_the_status_can() {
+    for (agent, file, event) in [
+        ("codex", "../.codex/hooks.json", "PreToolUse"),
+        ("gemini", "../.gemini/settings.json", "BeforeTool"),
+        ("qwen", "../.qwen/settings.json", "PreToolUse"),
+    ] {
+        let world = World::empty();
+        world.runs(&format!("askfirst hook install {agent}"));
+        let settings: Value = serde_json::from_str(&world.read(file).replace(&*BINARY, "/gone/askfirst")).unwrap();
+        let output = world.bare(settings["hooks"][event][0]["hooks"][0]["command"].as_str().unwrap());
+        assert!(output.code() == 2 && output.err().contains("is gone"), "{agent}: {}", output.err());
+    }
+}
+
+#[test]
 fn doctor_fails_on_a_hook_whose_binary_is_gone() {
     let world = World::empty();
     world.runs("askfirst setup qwen");
