@@ -17,7 +17,7 @@ use crate::judge::case::{Case, Subject, UndoPromise, Verdict};
 use crate::judge::finding::{Part, Preview};
 use crate::report::{self, Style};
 use crate::sys::process::read_input;
-use crate::text::{redact, shorten};
+use crate::text::{escape, redact, shorten};
 
 /// The exit status when the line would not run unasked.
 const GATED: u8 = 2;
@@ -64,6 +64,9 @@ pub fn line(caller: &Caller, words: &[OsString]) -> Result<Subject, String> {
     let text = match &words[..] {
         [line] => line.clone(),
         [name, ..] if name.text().starts_with(invocation::PREFIX) => Arg::joined(&words),
+        [line, option, ..] if line.text().contains(' ') && option.text().starts_with("--") => {
+            return Err(format!("put {} before the line", escape(&option.text())));
+        }
         _ => Call::new(words, Context::default()).map(|call| call.rendered()).unwrap_or_default().into(),
     };
     Subject::written(text, caller.context(Input::Nothing))
