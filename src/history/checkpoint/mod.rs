@@ -71,6 +71,8 @@ pub struct Checkpoint<'a> {
     replaced: Vec<Identity>,
     /// The step for the changes that are no other's, once there is one.
     between: Option<Id>,
+    /// The paths of that step that have changed again since.
+    overtaken: HashSet<PathBuf>,
     /// What is yet to be added to each log.
     entries: BTreeMap<Bytes, Vec<Entry>>,
     _survive: signals::Scoped,
@@ -161,6 +163,7 @@ impl<'a> Checkpoint<'a> {
             were_here: OnceCell::new(),
             replaced: Vec::new(),
             between: None,
+            overtaken: HashSet::new(),
             entries: BTreeMap::new(),
             _survive: signals::Scoped::survive_size_limit(),
             _lock: lock,
@@ -284,6 +287,10 @@ impl<'a> Checkpoint<'a> {
 
     /// Logs a change that nobody has reported.
     fn add_change(&mut self, time: Id, what: Changed) {
+        // In one step, the two changes would read as one, with the agent's edit in it.
+        if self.overtaken.contains(what.path()) {
+            self.end_step_between();
+        }
         let (step, log) = match self.step_for(what.path(), time) {
             Some((step, log)) => (step.id, log.clone()),
             None => (self.step_between(), self.log.path.as_path().into()),
@@ -341,6 +348,13 @@ impl<'a> Checkpoint<'a> {
         id
     }
 
+    fn end_step_between(&mut self) {
+        if let Some(step) = self.between.take() {
+            self.add(self.log.path.as_path().into(), Entry::end(step));
+        }
+        self.overtaken.clear();
+    }
+
     /// Notes the processes that the ending tool calls have left running, and forgets those that are over.
     fn note_background(&mut self, has_looked: bool) {
         let Notes { workspace, open_steps, background, .. } = &mut self.last.notes;
@@ -369,9 +383,7 @@ impl<'a> Checkpoint<'a> {
         for (step, log) in ended {
             self.add(log, Entry::Ended { step: step.id, time: Id::next(), author: ending[&step.id] });
         }
-        if let Some(step) = self.between {
-            self.add(self.log.path.as_path().into(), Entry::end(step));
-        }
+        self.end_step_between();
         let added = self.keeper.commit()?;
         for (path, entries) in self.entries {
             // Any other log that is gone has been pruned.

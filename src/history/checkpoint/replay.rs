@@ -215,6 +215,7 @@ impl Checkpoint<'_> {
         let gap = Difference { path: path.into(), before: seen, after: before.map(Version::for_another_change) };
         if has_come_between && let Some(what) = differences::as_change(gap) {
             self.add_change(time.just_before(), what);
+            self.overtaken.insert(path.into());
         }
     }
 
