@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use super::CliResult;
 use super::args::UndoOptions;
@@ -14,6 +15,9 @@ use crate::text::units::Time;
 use crate::text::{count, escape, escape_path, shorten};
 use crate::undo::of_snapshots::{self, Choice};
 use crate::undo::{self, Unfinished};
+
+/// A bare undo names this many steps whose losses it leaves.
+const MOST_STEPS_NAMED: usize = 5;
 
 /// Takes back what `options` name. With none, it finishes a restore that was cut short, or else undoes the newest loss.
 pub fn undo(caller: &Caller, options: &UndoOptions) -> CliResult {
@@ -40,12 +44,14 @@ pub fn undo(caller: &Caller, options: &UndoOptions) -> CliResult {
         let run = named_or_newest(caller, id.as_deref())?;
         rewind(caller, &run, if options.all { UndoRequest::All(run.id()) } else { UndoRequest::Run(run.id()) }, mode)?
     } else if let Some(time) = options.since {
-        put_back_choice(caller, &workspace, of_snapshots::since(caller, &workspace, time)?, mode)?
+        put_back_choice(caller, &workspace, of_snapshots::since(caller, &workspace, time)?, time, mode)?
     } else if let Some(unfinished) = Unfinished::all(caller, &workspace)?.into_iter().next() {
         name_newer_losses(caller, &workspace, unfinished.step.id.time());
         way_back::finish(caller, unfinished, mode)?
     } else {
-        put_back_choice(caller, &workspace, of_snapshots::newest(caller, &workspace)?, mode)?
+        let choice = of_snapshots::newest(caller, &workspace)?;
+        let time = choice.chosen.first().map_or(Time(UNIX_EPOCH), |(snapshot, _)| snapshot.header.id.time());
+        put_back_choice(caller, &workspace, choice, time, mode)?
     };
     if let Some(unfinished) = Unfinished::all(caller, &workspace)?.first() {
         println!("A restore was cut short {} ago. To finish it: askfirst undo", unfinished.step.id.time().age());
@@ -92,8 +98,15 @@ fn name_newer_losses(caller: &Caller, workspace: &Path, time: Time) {
     }
 }
 
-/// Names what `choice` leaves out, and restores the rest.
-fn put_back_choice(caller: &Caller, workspace: &Path, choice: Choice, mode: UndoMode) -> CliResult {
+/// Names what `choice` leaves out of the losses since `time`, and restores the rest.
+fn put_back_choice(caller: &Caller, workspace: &Path, choice: Choice, time: Time, mode: UndoMode) -> CliResult {
+    for step in undo::losses_beside(caller, time, &choice.chosen).unwrap_or_default().iter().take(MOST_STEPS_NAMED) {
+        let command = escape(&shorten(&step.command, 100));
+        println!(
+            "Left out, since it has no snapshot: {command}\n  To take that step back: askfirst undo {}",
+            step.id.short()
+        );
+    }
     for SnapshotHeader { id, command, .. } in choice.unconfirmed.iter().take(MOST_LISTED) {
         let command = escape(&shorten(command, 100));
         println!("Left out, since it is not known to have run: {command}\n  If it did: askfirst undo {id}");

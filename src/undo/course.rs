@@ -1,8 +1,8 @@
 //! The course of a run: all that has happened in its workspace since it began, whoever did it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::caller::Caller;
 use crate::database::{self, DatabasesSeen, sqlite};
@@ -72,6 +72,7 @@ impl Course {
             change.time > run.id() && (is_agents || is_here || step.undo().is_some())
         });
         tidy(changes);
+        drop_mount_points(changes);
         let mut doubts = Vec::new();
         if story.damaged > 0 {
             doubts.push(format!(
@@ -188,6 +189,29 @@ pub(super) fn tidy(changes: &mut Vec<Change>) {
         let is_in_cache = |change: &Change, dir: &Path| caches.get(dir).is_some_and(|made| *made <= change.time);
         changes.retain(|change| !change.what.path().ancestors().any(|dir| is_in_cache(change, dir)));
     }
+}
+
+/// Takes out each hidden folder that has come and gone with nothing in it. A sandbox makes those to mount over them.
+fn drop_mount_points(changes: &mut Vec<Change>) {
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    // For each folder that a change has made, whether it is gone again.
+    let mut made: HashMap<&Path, bool> = HashMap::new();
+    let mut in_use = HashSet::new();
+    for change in changes.iter() {
+        let path = change.what.path();
+        in_use.extend(path.parent());
+        match &change.what {
+            Changed::Path { before: None, after: Some(after), .. } if after.is_folder() && is_hidden(path) => {
+                made.insert(path, false);
+            }
+            Changed::Path { after: None, .. } if made.contains_key(path) => drop(made.insert(path, true)),
+            _ if is_hidden(path) => drop(in_use.insert(path)),
+            _ => {}
+        }
+    }
+    made.retain(|path, is_gone| *is_gone && !in_use.contains(path));
+    let mount_points = HashSet::<PathBuf>::from_iter(made.into_keys().map(PathBuf::from));
+    changes.retain(|change| !mount_points.contains(change.what.path()));
 }
 
 /// Knows which steps have been taken back.

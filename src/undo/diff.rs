@@ -10,7 +10,7 @@ use super::of_run::leave_git_its_own;
 use super::planner::{self, LeftAlone, Manner};
 use crate::caller::Caller;
 use crate::failure::Result;
-use crate::history::contents::on_disk;
+use crate::history::contents::{Contents, on_disk};
 use crate::log::{
     Author, Change, Changed, Data, LastSeen, Log, RefChange, Run, Step, Story, Version, Wanted, Why, not_seen,
 };
@@ -117,13 +117,13 @@ impl Diff {
         changes.retain(|change| change.step == step.id);
         differ.contents.fetch_from_git(caller, &mut changes)?;
         let refs = course::moved_refs(changes.iter());
-        let files = files_of_step(changes, by);
+        let files = files_of_step(&differ.contents, changes, by);
         Ok(Self { files, refs, beyond: BTreeMap::new(), left_out: Vec::new(), doubts: Vec::new(), differ })
     }
 }
 
 /// Returns the files that `changes` of one step have left otherwise than they found them.
-pub(super) fn files_of_step(changes: Vec<Change>, by: Author) -> Vec<ChangedFile> {
+pub(super) fn files_of_step(contents: &Contents, changes: Vec<Change>, by: Author) -> Vec<ChangedFile> {
     let mut files = net_changes(changes.into_iter().map(|change| change.what), by, None);
     for file in &mut files {
         // What was only noted may still be there.
@@ -142,11 +142,12 @@ pub(super) fn files_of_step(changes: Vec<Change>, by: Author) -> Vec<ChangedFile
         }
     }
     files.retain(|file| match (&file.before, &file.after) {
-        (Some(before), Some(after)) => {
-            !before.seems_same(after)
-                || !before.has_mode_of(after)
-                || (before.key().is_some() && after.key().is_some() && before.key() != after.key())
+        (Some(before), Some(after)) if !before.has_mode_of(after) => true,
+        // git and build tools write a file anew with the bytes that it had.
+        (Some(before), Some(after)) if before.key().is_some() && after.key().is_some() => {
+            !contents.are_same(before, after)
         }
+        (Some(before), Some(after)) => !before.seems_same(after) && !contents.are_same(before, after),
         (before, after) => before != after,
     });
     // A folder goes without saying if something in it is named.

@@ -42,7 +42,7 @@ use crate::log::{Change, Changed, Id, Log, RefChange, RepoState, UndoRequest};
 use crate::state::Bytes;
 use crate::text::escape_path;
 pub use apply::{UndoReport, Unfinished};
-pub use of_run::{request_for_turn, task_for_run, task_for_step};
+pub use of_run::{losses_beside, request_for_turn, task_for_run, task_for_step};
 use planner::{Manner, Obstacle, Plan};
 pub use repo::InGit;
 

@@ -1,15 +1,19 @@
 //! Picks the changes for the ways back that go by steps: one step, all since one, a turn, or a whole run.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::course::{self, Course, TakenBack};
 use super::planner::Manner;
 use super::{Task, UndoError};
 use crate::caller::Caller;
+use crate::database;
 use crate::history::contents::on_disk;
 use crate::history::{checkpoint, find};
-use crate::log::{Author, Change, Changed, Id, Log, Notes, Run, Step, StepRecord, Story, UndoRequest, Wanted};
+use crate::log::{
+    Author, Change, Changed, Id, Log, Notes, Run, Snapshot, Step, StepRecord, Story, UndoRequest, Wanted,
+};
+use crate::text::units::Time;
 
 /// `undo --turn` looks at this many runs.
 const MOST_RUNS_FOR_TURN: usize = 10;
@@ -115,6 +119,33 @@ pub fn task_for_step(caller: &Caller, step: &Step, log: &Log, and_later: bool) -
         task.moved_refs.clear();
     }
     Ok(task)
+}
+
+/// Lists the agent's steps since `time` that have removed a file or changed a database for which none of `snapshots`
+/// accounts, newest first.
+pub fn losses_beside(caller: &Caller, time: Time, snapshots: &[(Snapshot, Log)]) -> Result<Vec<Step>, UndoError> {
+    let kept = snapshots.iter().flat_map(|(snapshot, _)| &snapshot.paths);
+    let kept = HashSet::<&Path>::from_iter(kept.map(|kept| kept.path.path()));
+    let mut steps = BTreeMap::new();
+    for run in find::runs_here(caller)?.take(MOST_RUNS_FOR_TURN) {
+        let course = Course::as_logged(caller, &run)?;
+        let taken_back = TakenBack::of(&course.story.steps);
+        let mut made = HashSet::new();
+        for change in course.story.changes.iter().filter(|change| course.is_agents(change.step)) {
+            let Changed::Path { path, before, after } = &change.what else { continue };
+            let (path, step) = (path.path(), course.step(change.step));
+            let Some(before) = before else {
+                made.insert(path);
+                continue;
+            };
+            let is_gone = after.is_none() && before.key().is_some() && on_disk(path).is_none();
+            let is_loss = (is_gone || database::is_name(path)) && !made.contains(path) && !kept.contains(path);
+            if is_loss && change.time.time() >= time && step.undo().is_none() && !taken_back.has(change) {
+                steps.insert(step.id, step.clone());
+            }
+        }
+    }
+    Ok(steps.into_values().rev().collect())
 }
 
 fn turn_of(course: &Course, step: Id) -> Option<Id> {

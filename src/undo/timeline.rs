@@ -8,6 +8,7 @@ use super::diff::files_of_step;
 use super::file_diff::{ChangedFile, Differ, FileDiff};
 use crate::caller::Caller;
 use crate::failure::Result;
+use crate::history::contents::Contents;
 use crate::journal::{Authority, Event, JournalReader, Outcome, Record};
 use crate::log::{Author, Change, Changed, Id, Log, RefChange, Run, Step, Story, Wanted};
 use crate::text::units::Time;
@@ -67,7 +68,7 @@ impl Timeline {
             by_step.entry(change.step).or_default().push(change);
         }
         let taken_back = TakenBack::of(&course.story.steps);
-        let end = end_of(&course);
+        let (end, contents) = (end_of(&course), Contents::open(caller));
         let mut moments = Vec::new();
         for (id, changes) in by_step {
             let (record, by) = (&course.story.steps[&id], course.author(id));
@@ -82,7 +83,7 @@ impl Timeline {
             let refs = course::moved_refs(changes.iter());
             let staged = changes.iter().filter(|change| matches!(change.what, Changed::GitIndex(_))).count();
             let is_taken_back = changes.iter().any(|change| taken_back.has(change));
-            let files = files_of_step(changes, by);
+            let files = files_of_step(&contents, changes, by);
             if !files.is_empty() || !refs.is_empty() || staged > 0 {
                 let (step, log) = (record.step.clone(), course.story.logs[record.log].clone());
                 let step = TimelineStep { step, log, by, files, counted: Vec::new(), refs, staged, is_taken_back };
@@ -186,5 +187,8 @@ pub fn put_back_since(caller: &Caller, workspace: &Path, time: Time) -> Result<B
     let is_by_person = |step: &Step| step.undo().is_some() && step.author == Author::Other && step.id.time() > time;
     let Story { steps, mut changes, .. } = Story::read(logs, Wanted { changes: &is_by_person, ..Wanted::OUTLINE })?;
     changes.retain(|change| steps[&change.step].ended.is_some());
-    Ok(files_of_step(changes, Author::Other).into_iter().map(|file| file.path.path().into()).collect())
+    Ok(files_of_step(&Contents::open(caller), changes, Author::Other)
+        .into_iter()
+        .map(|file| file.path.path().into())
+        .collect())
 }

@@ -491,3 +491,54 @@ fn taking_back_an_undo_spares_what_a_person_has_written_since() {
     world.runs("askfirst undo --turn; echo mine >>list; askfirst undo");
     assert_eq!(world.prepare("sed -n '1p;$p' list"), "agent1\nmine\n");
 }
+
+#[test]
+fn a_file_that_is_written_again_as_it_was_has_not_changed() {
+    for way in Guarded::with_hook() {
+        let world = World::new("sleep 0.1");
+        StandIn::start(&world, way).turn("Save", &["cp notes.txt $TMPDIR; cp $TMPDIR/notes.txt .; touch new"]);
+        assert_eq!(Vec::from_iter(world.steps().iter().map(changes)), ["added new"], "{way:?}");
+    }
+}
+
+#[test]
+fn a_sandboxs_mount_points_are_no_changes() {
+    let world = World::new("mkdir .old");
+    let mut agent = StandIn::start(&world, Guarded::RunAndHook);
+    agent.turn("Work", &["mkdir .aws .new; touch made", "rmdir .aws .old"]);
+    assert_eq!(Vec::from_iter(world.steps().iter().map(changes)), ["removed .old", "added .new, added made"]);
+}
+
+#[test]
+fn a_bare_undo_names_a_newer_loss_that_has_no_snapshot() {
+    for undo in ["askfirst undo", "askfirst undo --since 10m"] {
+        let world = World::new("");
+        let mut agent = StandIn::start(&world, Guarded::RunAndHook);
+        agent.turn("Tidy", &["rm notes.txt", "python3 -c 'import os; os.remove(\"data/a.csv\")'"]);
+        let said = world.runs(undo);
+        let (_, command) = said.split_once("To take that step back: ").unwrap();
+        world.runs(command.lines().next().unwrap());
+        assert!(world.has("notes.txt") && world.has("data/a.csv"), "{said}");
+    }
+}
+
+#[test]
+fn a_persons_edits_around_the_agents_in_one_step_stay_apart() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("seq 30 >list");
+    let mut agent = StandIn::start(&world, Guarded::SealAndHook);
+    agent.prompt("Edit");
+    let line = "sed -i 15s/^/agent/ list";
+    let call = agent.begin(line).unwrap();
+    world.prepare("sed -i 1s/^/mine/ list; sleep 0.3");
+    agent.shell(line);
+    world.prepare("sleep 0.5; sed -i 30s/^/mine/ list");
+    agent.hook("PostToolUse", call);
+    for step in world.steps() {
+        let diff = world.runs(&format!("askfirst diff {}", step["id"].as_str().unwrap()));
+        let is_agents = step["by"] == "agent";
+        assert_eq!([diff.contains("+agent"), diff.contains("+mine")], [is_agents, !is_agents], "{diff}");
+    }
+}
