@@ -29,6 +29,7 @@ use crate::store::{Durability, Store, Taking};
 use crate::sys::{paths, process};
 use crate::text::units::Size;
 use crate::text::{count, escape, escape_path, name_of, shorten};
+use crate::undo::course::Course;
 use crate::undo::verify;
 
 /// The exit status when the files differ from their snapshot.
@@ -212,6 +213,13 @@ fn no_such(id: &str) -> String {
 
 /// Returns the id of the snapshot, the run or the step that `typed` names.
 fn id_to_purge(caller: &Caller, typed: &str) -> Result<Id, Box<dyn Error>> {
+    // `history PATH` names a step by its run and its number, and the start of that run by 0.
+    if let Some((run, number)) = typed.split_once('.')
+        && let (Some(run), Ok(number)) = (find::run(caller, run)?, number.parse::<usize>())
+    {
+        let steps = Course::numbered_steps(&Story::read([run.log.clone()], Wanted::OUTLINE)?, &run.log);
+        return Ok(if number == 0 { run.id() } else { *steps.get(number).ok_or(no_such(typed))? });
+    }
     match (find::snapshot_or_step(caller, typed)?, find::run(caller, typed)?) {
         (Some(SnapshotOrStep::Snapshot(unread)), _) => Ok(unread.header.id),
         (_, Some(run)) => Ok(run.id()),

@@ -328,3 +328,15 @@ fn a_prune_leaves_what_a_rewind_needs_on_its_way_past_a_move() {
     world.runs("askfirst snapshot prune; askfirst undo --run");
     assert_eq!(differing(&world.files(), &before), "");
 }
+
+#[test]
+fn each_id_in_the_history_of_a_file_can_be_purged() {
+    for line in ["rm secret", "touch other; rm secret"] {
+        let world = World::new("echo hunter2hunter2 >secret");
+        world.run(line);
+        while let Some(version) = world.json_lines("history secret").first() {
+            world.runs(&format!("askfirst snapshot prune {}", version["id"].as_str().unwrap()));
+        }
+        assert_eq!(world.bare("grep -rl hunter2 $XDG_STATE_HOME").out(), "", "{line}");
+    }
+}
