@@ -7,6 +7,9 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
+/// This stands in the place of a path, where a pipe could not be read.
+pub const PIPED_INPUT: &str = "the input";
+
 /// A result whose error is a [`Failure`] unless another is named.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 

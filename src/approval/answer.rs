@@ -151,6 +151,12 @@ pub fn approved(caller: &Caller, id: &str) -> Result<Option<Filed>> {
     }))
 }
 
+/// Lists the requests whose approval has not been used, and still holds.
+pub fn unused(caller: &Caller) -> Result<Vec<Request>> {
+    let approvals = caller.state.load_all::<Approval>(FOLDER)?.filter(|(_, approval)| !approval.until.is_past());
+    Ok(approvals.filter_map(|(_, approval)| approval.request).collect())
+}
+
 /// An approval that was taken back.
 pub struct Withdrawn {
     /// An approval of an earlier release has not kept its request.

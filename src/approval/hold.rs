@@ -1,4 +1,4 @@
-//! Holds, which stop everything but reads.
+//! Holds, which stop all that askfirst guards, apart from reads.
 //!
 //! `askfirst hold` starts one everywhere. [`count_refusal`] starts one on a workspace in which the same call is refused
 //! again and again. Each is a file, which stays until a person releases it.

@@ -93,7 +93,7 @@ pub fn refuse(case: &Case, stop: Stop, style: Style) -> String {
     let _survive = signals::Scoped::survive_size_limit();
     let is_by_rule = !matches!(stop, Stop::Held(_) | Stop::Failed(_));
     let request_id = match stop {
-        Stop::Unattended | Stop::PutToAgent | Stop::Unanswered | Stop::TimedOut(_) => {
+        Stop::Unattended | Stop::YesOutdated | Stop::PutToAgent | Stop::Unanswered | Stop::TimedOut(_) => {
             request::leave(case).ok().map(|request| request.id)
         }
         Stop::Declined | Stop::Rejected { .. } | Stop::Denied | Stop::Held(_) | Stop::Failed(_) => None,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::request::{self, Request};
-use super::{Consent, WaysToAsk, answer, grant, hold, notify, presence, protect, settle};
+use super::{Consent, WaysToAsk, answer, grant, hold, notify, pass, presence, protect, settle};
 use crate::journal::{self, Authority, Event, Outcome, Record};
 use crate::judge::case::Case;
 use crate::judge::finding::Preview;
@@ -40,7 +40,7 @@ pub fn seek(case: &Case, ways: WaysToAsk) -> Result<Consent, Stop> {
             ..Consent::new(case, Authority::AgentPrompt, case.undo().is_promised())
         });
     }
-    Err(Stop::Unattended)
+    Err(if pass::has_outdated_yes(case) { Stop::YesOutdated } else { Stop::Unattended })
 }
 
 fn take_approval_or_grant(case: &Case) -> Option<Consent> {

@@ -132,6 +132,7 @@ pub fn reject(caller: &Caller, id: &str, reason: Option<String>) -> CliResult {
     };
     filed.reject(caller, Channel::CommandLine, reason)?;
     println!("Rejected: {}", escape(&shorten(&filed.request.command, 200)));
+    println!("That holds for an hour. To change your mind: askfirst approve {}", escape(&filed.request.id));
     Ok(0)
 }
 
@@ -141,7 +142,7 @@ pub fn reject_all(caller: &Caller, reason: Option<String>) -> CliResult {
     for filed in &queue {
         filed.reject(caller, Channel::CommandLine, reason.clone())?;
     }
-    println!("Rejected {}.", count(queue.len(), "request"));
+    println!("Rejected {}. That holds for an hour, unless you approve one by its id.", count(queue.len(), "request"));
     Ok(0)
 }
 
@@ -164,7 +165,7 @@ fn report_revoked(caller: &Caller, id: &str) {
 /// Starts a hold on every workspace.
 pub fn hold(caller: &Caller, reason: Option<String>) -> CliResult {
     hold::start(caller, reason)?;
-    println!("On hold: only reads run until a person runs `askfirst release`.");
+    println!("On hold: askfirst lets no change through until a person runs `askfirst release`.");
     Ok(0)
 }
 

@@ -11,7 +11,8 @@ use super::{CliResult, run, shims};
 use crate::agents::{AGENTS, Agent, health, settings};
 use crate::approval::grant::{self, Grant};
 use crate::approval::hold::{self, Hold};
-use crate::approval::{notify, request};
+use crate::approval::request::{self, Request};
+use crate::approval::{answer, notify};
 use crate::caller::Caller;
 use crate::facts::policy_files;
 use crate::failure::Result;
@@ -33,6 +34,8 @@ struct Status {
     databases: Vec<Coverage>,
     holds: Vec<Hold>,
     requests: Vec<Open>,
+    /// The requests that have got a yes which no call has used yet.
+    approved: Vec<Open>,
     grants: Vec<Grant>,
     /// All that askfirst has on the disk.
     store_bytes: u64,
@@ -66,6 +69,17 @@ struct Open {
     waiting: bool,
 }
 
+impl Open {
+    fn of(Request { id, time, command, .. }: Request, waiting: bool) -> Self {
+        Self { id, time, command, waiting }
+    }
+
+    fn print(&self) {
+        let state = if self.waiting { "waiting".into() } else { format!("{} ago", self.time.age()) };
+        println!("{}", escape(&format!("  {}  {state:8}  {}", self.id, shorten(&self.command, 50))));
+    }
+}
+
 /// Prints the status.
 pub fn status(caller: &Caller, format: Format) -> CliResult {
     let status = Status::find(caller)?;
@@ -96,12 +110,7 @@ impl Status {
         let mut requests = Vec::new();
         for filed in request::pending(caller)? {
             let waiting = filed.has_waiting_call();
-            requests.push(Open {
-                id: filed.request.id,
-                time: filed.request.time,
-                command: filed.request.command,
-                waiting,
-            });
+            requests.push(Open::of(filed.request, waiting));
         }
         let (databases, mut problems) = databases::coverage(caller, Trial::Login);
         problems.extend(
@@ -127,6 +136,7 @@ impl Status {
             databases,
             holds: hold::all(caller).into_iter().map(|found| found.hold).collect(),
             requests,
+            approved: answer::unused(caller)?.into_iter().map(|request| Open::of(request, false)).collect(),
             grants: grant::all(caller)?.into_iter().filter(Grant::is_live).collect(),
             store_bytes,
             store_limit: usage::limit(
@@ -151,7 +161,7 @@ impl Status {
         match self.seal {
             Seal::On => println!("seal      {}", style.good("on")),
             Seal::ByDefault => println!("seal      {}", style.good("on for every run")),
-            Seal::Off => println!("seal      only with: askfirst run --seal -- AGENT"),
+            Seal::Off => println!("seal      not in this shell. An agent gets it by: askfirst run --seal -- AGENT"),
         }
         self.databases.iter().for_each(|database| database.print("database  ", style));
         match self.holds.first() {
@@ -164,9 +174,10 @@ impl Status {
             0 => println!("requests  none"),
             number => println!("requests  {}. To answer: askfirst watch", style.warn(&format!("{number} open"))),
         }
-        for open in self.requests.iter().rev().take(MOST_LISTED) {
-            let state = if open.waiting { "waiting".into() } else { format!("{} ago", open.time.age()) };
-            println!("{}", escape(&format!("  {}  {state:8}  {}", open.id, shorten(&open.command, 50))));
+        self.requests.iter().rev().take(MOST_LISTED).for_each(Open::print);
+        if !self.approved.is_empty() {
+            println!("approved  {} not used yet. To take one back: askfirst reject ID", self.approved.len());
+            self.approved.iter().take(MOST_LISTED).for_each(Open::print);
         }
         match self.grants.len() {
             0 => println!("grants    none"),

@@ -107,7 +107,11 @@ fn read(caller: &Caller, layer: Layer, path: &Path) -> Result<Option<PolicySourc
         return Err(Failure::config(path, None, "a policy must be a file"));
     }
     if others_can_write && layer != Layer::Project {
-        return Err(Failure::config(path, None, "a policy must be a file that only root or you can write"));
+        return Err(Failure::config(
+            path,
+            None,
+            "a policy must belong to root or you, and not be writable by everybody",
+        ));
     }
     let bytes = std::fs::read(path).map_err(|error| Failure::unreadable(path, &error))?;
     let is_trusted = layer != Layer::Project || trust::is_trusted(&caller.state, &paths::entry(path), &bytes);

@@ -9,7 +9,7 @@ mod style;
 use std::collections::BTreeSet;
 
 use crate::caller::Caller;
-use crate::failure::Failure;
+use crate::failure::{Failure, PIPED_INPUT};
 use crate::judge::case::{Case, Subject, UndoPromise};
 use crate::judge::finding::Preview;
 use crate::policy::Layer;
@@ -29,6 +29,8 @@ pub const COMMAND_LENGTH: usize = 600;
 pub enum Stop {
     /// There is no person to ask.
     Unattended,
+    /// There was a yes in the agent's prompt, but for files that have changed since.
+    YesOutdated,
     /// The agent is to ask its user. Until a yes is known, that counts as a refusal.
     PutToAgent,
     /// The person on the terminal said no.
@@ -163,13 +165,14 @@ pub fn waiting(case: &Case, request_id: &str, span: Span) -> String {
 pub fn cause(stop: &Stop) -> String {
     match stop {
         Stop::Unattended => "Nobody is here to confirm, so nothing ran.".into(),
+        Stop::YesOutdated => "The files have changed since the person was asked, so nothing ran. Ask again.".into(),
         Stop::PutToAgent => "The agent was told to ask its user, and no yes is known.".into(),
         Stop::Declined => "The answer was no, so nothing ran.".into(),
         Stop::Unanswered => "There was no answer, so nothing ran.".into(),
         Stop::TimedOut(span) => format!("Nobody answered within {span}, so nothing ran."),
         Stop::Rejected { by, .. } => format!("It was rejected by {}, so nothing ran.", redact(by)),
         Stop::Denied => "This is never allowed, so nothing ran.".into(),
-        Stop::Held(cause) => format!("askfirst is on hold, so only reads run: {}.", redact(cause)),
+        Stop::Held(cause) => format!("askfirst is on hold, so it lets no change through: {}.", redact(cause)),
         Stop::Failed(failure) => redact(failure),
     }
 }
@@ -178,6 +181,9 @@ pub fn cause(stop: &Stop) -> String {
 pub fn remedy(failure: &Failure) -> &'static str {
     match failure {
         Failure::Config { .. } => "Repair that file. Reads still run, and `askfirst rules test` checks a policy.",
+        Failure::Unreadable { path, .. } if path.as_os_str() == PIPED_INPUT => {
+            "Give the program its input from a file."
+        }
         Failure::Unreadable { .. } => "Make that path readable, or leave it out.",
         Failure::Probe { .. } => "Correct the command, or see that the program works here.",
         Failure::Unlisted(_) => "Name the objects, or see that `kubectl get` can list them.",

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::call::Unreadable;
 use crate::caller::Descriptors;
-use crate::failure::Failure;
+use crate::failure::{Failure, PIPED_INPUT};
 use crate::sys::{probe, process};
 
 /// How long a pipe may stay open and silent.
@@ -69,7 +69,7 @@ impl Inherited {
         let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
         if let Err(error) = copy_and_replace(number, &mut pipe, &mut copy) {
             // Part of the input is gone for good, so the tool must not run on the rest.
-            self.failure.replace(Some(Failure::unreadable(Path::new("the input"), &error)));
+            self.failure.replace(Some(Failure::unreadable(Path::new(PIPED_INPUT), &error)));
             return Err(error);
         }
         Ok(copy)

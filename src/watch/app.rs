@@ -265,7 +265,7 @@ impl<'a> App<'a> {
             (KeyCode::Char('a'), Some(filed)) => self.mode = ScreenMode::Approving(filed, Instant::now()),
             (KeyCode::Char('x'), Some(filed)) => self.mode = ScreenMode::Rejecting(filed, String::new()),
             (KeyCode::Char('h'), _) if self.store.holds.is_empty() => {
-                self.tell(hold::start(self.caller, None), "On hold: only reads run.")
+                self.tell(hold::start(self.caller, None), "On hold: askfirst lets no change through.")
             }
             (KeyCode::Char('h'), _) => self.mode = ScreenMode::Releasing(hold::all(self.caller)),
             (KeyCode::Char('p'), _) if self.subscription.is_some() => self.mode = ScreenMode::Subscribing,

@@ -35,7 +35,7 @@ fn the_start_of_an_id_names_a_request_only_if_no_other_shares_it() {
     assert_eq!(id.len(), 12);
     world.prepare(&format!(r#"sed -i 's/"id":"..../"id":"{}/' $XDG_STATE_HOME/askfirst/requests/*.json"#, &id[..4]));
     assert!(world.shell(&format!("askfirst reject {}", &id[..4])).err().contains("several requests"));
-    assert!(world.runs(&format!("askfirst reject {}", &id[..8])).ends_with(&format!("{POST}\n")));
+    assert!(world.runs(&format!("askfirst reject {}", &id[..8])).contains(&format!("{POST}\n")));
 }
 
 #[test]
@@ -238,4 +238,15 @@ fn a_call_that_keeps_being_refused_trips_a_hold_on_its_workspace() {
     assert!(world.runs("askfirst journal").contains("refused 20 times in 10m"));
     world.agrees("askfirst release");
     assert!(!world.refuses(POST).contains("on hold"));
+}
+
+#[test]
+fn status_shows_a_yes_until_it_is_used() {
+    let world = World::new("");
+    world.refuses("rm -r data");
+    world.agrees("askfirst approve");
+    assert_eq!(world.json_lines("status")[0]["approved"][0]["command"], "rm -r data");
+    assert!(world.runs("askfirst status").contains("1 not used yet"));
+    world.runs("rm -r data");
+    assert!(!world.runs("askfirst status").contains("approved"));
 }

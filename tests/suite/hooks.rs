@@ -107,7 +107,7 @@ fn a_yes_in_the_agent_does_not_cover_a_file_that_came_later() {
     let world = World::new("");
     assert_eq!(world.line("claude", "rm -rf data"), "ask");
     world.write("data/late.csv", "new");
-    world.refuses("rm -rf data");
+    assert!(world.refuses("rm -rf data").contains("have changed since"));
 }
 
 #[test]

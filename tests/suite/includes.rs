@@ -31,7 +31,7 @@ fn an_included_file_that_anybody_may_write_or_that_is_gone_is_a_mistake() {
     world.write("../team/more.toml", LOOSENS);
     world.policy("include = ['~/team/policy.toml']");
     world.prepare("chmod o+w ~/team/more.toml");
-    assert!(world.refuses("rm -r data").contains("only root or you can write"));
+    assert!(world.refuses("rm -r data").contains("writable by everybody"));
     world.prepare("rm ~/team/more.toml");
     assert!(world.refuses("rm -r data").contains("cannot include `more.toml`"));
     world.runs("git status");

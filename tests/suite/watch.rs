@@ -109,7 +109,7 @@ fn rejecting_all_ends_a_waiting_call_and_clears_the_screen() {
     world.refuses("git reset --hard");
     let (mut screen, mut call) = (watch(&world, ""), waiting(&world, "rm -rf data"));
     screen.draws("Requests (2, 1 waiting)");
-    assert_eq!(world.runs("askfirst reject --all"), "Rejected 2 requests.\n");
+    assert!(world.runs("askfirst reject --all").starts_with("Rejected 2 requests."));
     assert_eq!(call.wait().unwrap().code(), Some(126));
     screen.draws("Requests (0)").types("q");
     screen.finish();

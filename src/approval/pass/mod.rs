@@ -30,7 +30,7 @@ use crate::text::{Fingerprint, short_hash};
 pub use leave::leave;
 #[cfg(target_os = "linux")]
 pub use take::is_left_for_file;
-pub use take::{Taken, hook_calls_behind, membership_behind, take};
+pub use take::{Taken, has_outdated_yes, hook_calls_behind, membership_behind, take};
 
 /// The folder of the passes.
 pub const FOLDER: &str = "passes";

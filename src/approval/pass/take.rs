@@ -81,6 +81,12 @@ pub fn is_left_for_file(caller: &Caller, path: &Path) -> bool {
     })
 }
 
+/// Whether a yes was left for this call, and was given for other files than it would lose by now.
+pub fn has_outdated_yes(case: &Case) -> bool {
+    let is_outdated = |pass: &Pass| pass.has_yes() && !pass.until.is_past() && !pass.has_same_files(case);
+    left_for(case).iter().any(|found| is_outdated(&found.pass))
+}
+
 /// Returns the names of the hook's calls whose line has led to this call of a shim.
 pub fn hook_calls_behind(case: &Case) -> Vec<String> {
     left_for(case).into_iter().filter_map(|found| found.pass.admission.hook_call).collect()
@@ -196,14 +202,15 @@ impl Pass {
     }
 
     /// Whether what was shown when it was left is still true of `case`.
+    fn has_same_files(&self, case: &Case) -> bool {
+        let is_shown = |shown: &String| case.parts.first().is_some_and(|part| *shown == digest_of_shown(part));
+        self.shown.as_ref().is_none_or(is_shown)
+    }
+
     fn still_counts(&self, case: &Case) -> bool {
-        let has_same_files = match &self.shown {
-            Some(shown) => case.parts.first().is_some_and(|part| *shown == digest_of_shown(part)),
-            None => true,
-        };
         let has_lost_its_undo = self.admission.expects_undo && case.obstacle.is_some();
         let has_agent_quit = self.asked_in.as_ref().is_some_and(Mark::has_ended);
-        has_same_files && !self.until.is_past() && !has_agent_quit && !has_lost_its_undo
+        self.has_same_files(case) && !self.until.is_past() && !has_agent_quit && !has_lost_its_undo
     }
 }
 
