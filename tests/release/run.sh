@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Tries what release/build.sh has made, with no Rust on PATH. Each part that is in DIST is tried.
-# Usage: tests/release/run.sh DIST [EARLIER_ASKFIRST]    With an earlier binary, it also upgrades over that.
+# Usage: tests/release/run.sh DIST [EARLIER_DIST]    With the packages of 0.2.0 or later, it also upgrades from those.
 # aarch64 needs qemu-user-static, user namespaces and Linux 6.7, from which a namespace can have its own binfmt_misc.
 # shellcheck disable=SC2016 # inner shells expand what is in single quotes
 set -euo pipefail
 shopt -s nullglob
-try=$(dirname "$(realpath "$0")")/try.sh
+here=$(dirname "$(realpath "$0")")
+try=$here/try.sh
 dist=$(realpath "$1")
 earlier=${2:+$(realpath "$2")}
 scratch=$(mktemp -d)
@@ -15,7 +16,7 @@ cd "$scratch"
 # Runs a command as the user whose home is the folder $1.
 as() {
     mkdir -p "$1"
-    env -i -C "$1" HOME="$scratch/$1" TMPDIR="$scratch/tmp" PATH="$scratch/$1/.local/bin:/usr/bin:/bin" "${@:2}" </dev/null
+    env -i -C "$1" HOME="$scratch/$1" TMPDIR="$scratch/tmp" PATH="$scratch/$1/.local/bin:$scratch/root/usr/bin:/usr/bin:/bin" "${@:2}" </dev/null
 }
 mkdir tmp
 (cd "$dist" && sha256sum --check --quiet SHA256SUMS)
@@ -36,23 +37,29 @@ for folder in "$scratch"/askfirst-*-x86_64-linux; do
     echo 'ok: uninstall leaves no file'
 
     [ -n "$earlier" ] || continue
-    echo "== An upgrade from $("$earlier" --version)"
-    install -D "$earlier" old/.local/bin/askfirst
-    as old sh -ec 'for agent in claude codex gemini cursor copilot; do askfirst hook install $agent; done >/dev/null
-        mkdir -p project/data; cd project; echo idea | tee notes >data/file
-        askfirst run -- rm notes; ! askfirst run -- rm -r data 2>/dev/null'
-    find old -name '*.json*' -exec sha256sum {} + >stored
+    echo '== An upgrade by the archive'
+    mkdir earlier
+    tar -C earlier --strip-components 1 -xzf "$earlier"/*-x86_64-linux.tar.gz
+    as old "$scratch/earlier/install.sh" >/dev/null
+    as old "$here/upgrade.sh" before
     as old "$folder/install.sh" >/dev/null
-    sha256sum --check --quiet stored
-    as old sh -ec 'cd project; askfirst audit >/dev/null; askfirst pending | grep -q "rm -r data"; askfirst undo >/dev/null; grep -q idea notes
-        askfirst setup >/dev/null; [ "$(grep -c "hook claude" ~/.claude/settings.json)" = 3 ]'
-    echo 'ok: the hooks, the request and the snapshot are still there'
+    as old "$here/upgrade.sh" after
 done
 
 for package in "$dist"/*_amd64.deb; do
     echo '== The files of the .deb for x86-64'
     dpkg-deb --extract "$package" deb
     "$try" deb/usr/bin/askfirst --seal
+
+    [ -n "$earlier" ] || continue
+    echo '== An upgrade by the .deb, below a root of its own'
+    mkdir -p root/var/lib/dpkg
+    install_deb() { dpkg --root="$scratch/root" --log=/dev/null --force-not-root --install "$1" >/dev/null; }
+    install_deb "$earlier"/*_amd64.deb
+    as debian "$here/upgrade.sh" before
+    install_deb "$package"
+    as debian "$here/upgrade.sh" after
+    rm -r root
 done
 
 for folder in "$scratch"/askfirst-*-aarch64-linux; do
