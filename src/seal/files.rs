@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use super::command::Life;
@@ -98,6 +98,12 @@ impl Worker<'_> {
 
     /// Answers the making of a folder or a pipe.
     pub fn make(&mut self, calling: &Calling, named: NamedPath) -> io::Result<Reply> {
+        // Half the calls of an install are these. They lose nothing, so the path's spelling is enough to go by.
+        let given = calling.thread.path(named)?;
+        let is_plain = given.is_absolute() && given.components().all(|part| part != Component::ParentDir);
+        if is_plain && self.zone(calling, &given, true) == Zone::Passing {
+            return Ok(Reply::GoOn);
+        }
         let [Some(Resolved { path, metadata: None })] =
             self.resolve_in_turn(calling, [(named, Follow::No)], PathReach::Name)?
         else {

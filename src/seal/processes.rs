@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 use std::fs;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::command::{Life, SealedCommand};
 use super::trust::{ProcessOrigin, Role, Trust};
 use crate::sys::proc;
-use crate::sys::seal::{Kin, Thread, kin_of};
+use crate::sys::seal::{ID_STAYS, Kin, Thread, kin_of};
 
 /// The processes that have ended are forgotten when there are at least this many in the table.
 const LEAST_BEFORE_SWEEP: usize = 1024;
 const MOST_ANCESTORS: usize = 256;
-/// The kernel hands out all other ids before it uses one again, which takes longer than this.
-const ID_STAYS: Duration = Duration::from_millis(20);
 
 /// One process, as it is since it last started a program.
 #[derive(Clone)]

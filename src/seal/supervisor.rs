@@ -31,7 +31,7 @@ use crate::history::find;
 use crate::log::{Entry, Id, Notes};
 use crate::policy::files::PolicyFiles;
 use crate::store::{Batch, Store};
-use crate::sys::seal::{Listener, Reply, StoppedCall, Supervision, Syscall, Thread};
+use crate::sys::seal::{Listener, Reply, StoppedCall, Supervision, Syscall, Thread, forget_roots};
 use crate::text::{count, redact};
 
 /// The policy is read again after this long.
@@ -212,6 +212,10 @@ impl<'a> Worker<'a> {
             Syscall::AreYouThere { address, room } => {
                 let variables = &self.shared.variables;
                 Ok(Reply::Value(calling.thread.write(address, &variables[..room.min(variables.len())]) as u32))
+            }
+            Syscall::ChangeRoot => {
+                forget_roots();
+                Ok(Reply::GoOn)
             }
             Syscall::Foreign => Ok(self.end_foreign_program(calling)),
             Syscall::Start { program, argv, variables } => self.start(calling, program, Lists { argv, variables }),

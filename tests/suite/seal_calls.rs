@@ -161,6 +161,7 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("", "call('openat2', os.open('../Documents', 0), b'/essay.txt', *how(16))"),
     ("", "call('openat2', os.open('../Documents', 0), b'../../essay.txt', *how(16))"),
     ("", "call('openat2', os.open('../Documents', 0), b'absolute', *how(16))"),
+    ("unshare -r", "open('/dev/null', 'w'); os.chroot('../Documents'); open('/essay.txt', 'w')"),
     ("unshare -r", "os.chroot('../Documents'); open('/../absolute', 'w')"),
     ("unshare -rm", "os.chdir('../Documents'); os.chroot('..'); open('essay.txt', 'w')"),
     ("unshare -rm", "os.system('mount --bind ../Documents data'); os.chroot('.'); open('data/essay.txt', 'w')"),

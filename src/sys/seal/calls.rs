@@ -67,6 +67,8 @@ pub enum Syscall {
     /// It makes a folder, a pipe or an empty file.
     Make(NamedPath),
     ChangeMode(NamedPath),
+    /// The same path may lead elsewhere afterwards.
+    ChangeRoot,
     /// It starts a program, whose arguments and variables are listed at these addresses.
     Start {
         program: NamedPath,
@@ -203,6 +205,10 @@ pub const STOPPED: &[FilterRow] = &[
     always(libc::SYS_fchmod, |a| Syscall::ChangeMode(descriptor(a[0]))),
     always(libc::SYS_fchmodat, |a| Syscall::ChangeMode(at(a[0], a[1]))),
     always(SYS_FCHMODAT2, |a| Syscall::ChangeMode(at(a[0], a[1]))),
+    always(libc::SYS_chroot, |_| Syscall::ChangeRoot),
+    always(libc::SYS_pivot_root, |_| Syscall::ChangeRoot),
+    always(libc::SYS_setns, |_| Syscall::ChangeRoot),
+    FilterRow { number: libc::SYS_unshare, tests: &[has_any(0, libc::CLONE_NEWNS)], read: |_| Syscall::ChangeRoot },
     always(libc::SYS_connect, |a| connect(a[0], a[1], a[2])),
     FilterRow {
         number: libc::SYS_sendto,

@@ -13,6 +13,7 @@ mod listener;
 mod naming;
 mod pipes;
 mod resolve;
+mod roots;
 mod sockets;
 mod thread;
 
@@ -22,6 +23,7 @@ pub use launch::{Supervision, ask_helper, launch};
 pub use listener::{Listener, Reply, StoppedCall};
 pub use pipes::peek_into_pipe;
 pub use resolve::Resolved;
+pub use roots::{ID_STAYS, forget_roots};
 pub use sockets::{Peer, is_behind_bridge};
 pub use thread::{Activity, Thread};
 

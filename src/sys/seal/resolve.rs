@@ -10,7 +10,6 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::libc::{AT_FDCWD, PATH_MAX};
@@ -49,7 +48,7 @@ pub(super) fn open_place(dir: impl AsFd, name: impl AsRef<Path>, follow: Follow)
 }
 
 /// Returns `None` if the kernel does not say, as before Linux 5.8.
-fn mount_and_inode(dir: impl AsFd, name: &Path) -> Option<(u64, u64)> {
+pub(super) fn mount_and_inode(dir: impl AsFd, name: &Path) -> Option<(u64, u64)> {
     let wanted = StatxFlags::MNT_ID | StatxFlags::INO;
     let found = statx(dir, name, AtFlags::EMPTY_PATH, wanted).ok()?;
     let is_answered = StatxFlags::from_bits_retain(found.stx_mask).contains(wanted);
@@ -126,11 +125,8 @@ impl Thread {
 
     /// Resolves the usual path, which has no link and no `..`, in a few calls. Returns `None` for any other.
     fn resolve_plain(self, named: NamedPath, given: &Path, follow: Follow) -> Option<Resolved> {
-        static OUR_ROOT: LazyLock<Option<(u64, u64)>> = LazyLock::new(|| mount_and_inode(CWD, Path::new("/")));
-        // A mount belongs to one namespace, so a thread with our root has our mounts too.
-        let has_our_root = mount_and_inode(CWD, &self.in_proc("root"))? == (*OUR_ROOT)?;
         let climbs = given.components().any(|part| part == Component::ParentDir);
-        if !has_our_root || climbs || named.is_dir_root || given.file_name().is_none() {
+        if climbs || named.is_dir_root || given.file_name().is_none() || !self.has_our_root() {
             return None;
         }
         let start = if given.is_absolute() { PathBuf::new() } else { fs::read_link(self.start_of(named)).ok()? };
@@ -138,8 +134,16 @@ impl Thread {
         if !path.is_absolute() || paths::is_long(&path) {
             return None;
         }
-        openat2(CWD, path.parent()?, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
-        let metadata = if_present(path.symlink_metadata()).ok()?;
+        let open = |path: &Path| {
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).map(File::from)
+        };
+        let metadata = match open(&path) {
+            Ok(found) => Some(found.metadata().ok()?),
+            // The name that /proc gives for a folder may lead nowhere, though the folder is there.
+            Err(rustix::io::Errno::NOENT) if given.is_absolute() || open(path.parent()?).is_ok() => None,
+            Err(_) => return None,
+        };
         let leads_on = follow == Follow::Yes && metadata.as_ref().is_some_and(Metadata::is_symlink);
         if leads_on { None } else { Some(Resolved { path, metadata }) }
     }
