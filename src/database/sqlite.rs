@@ -16,6 +16,7 @@ use crate::sys::prober::Prober;
 const START: &[u8; 16] = b"SQLite format 3\0";
 /// The write-ahead log, which has the newest rows, has this ending.
 const WAL: &str = "-wal";
+const SMALLEST_PAGE: u64 = 512;
 const WAL_HEADER_SIZE: u64 = 32;
 const FRAME_HEADER_SIZE: u64 = 24;
 
@@ -51,12 +52,12 @@ pub fn index_of_wal(database: &Path) -> PathBuf {
     with_ending(database, "-shm")
 }
 
-/// Whether `path` has the name of a write-ahead log.
-pub fn is_wal(path: &Path) -> bool {
-    path.as_os_str().as_bytes().ends_with(WAL.as_bytes())
+/// Whether a database can have `size` bytes.
+pub fn may_have_size(size: u64) -> bool {
+    size > 0 && size.is_multiple_of(SMALLEST_PAGE)
 }
 
-/// Writes the committed pages of `wal` into `database`, as SQLite's own checkpoint does. The format is described at
+/// Writes the committed pages of `wal` into `database`, without checking their checksums. The format is described at
 /// <https://sqlite.org/fileformat2.html#walformat>.
 pub fn fold_wal(wal: &File, database: &File) -> io::Result<()> {
     let number = |offset: u64| {

@@ -8,12 +8,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::planner::{Manner, Obstacle, Planner};
-use crate::database::sqlite::{companions, database_of, index_of_wal};
+use crate::database::sqlite::{companions, database_of, index_of_wal, may_have_size};
 use crate::log::{AtPath, Id, Version, nanoseconds};
 use crate::policy::names;
-
-/// The size of a SQLite database is a multiple of this.
-const SMALLEST_PAGE: u64 = 512;
 
 /// Files that belong together.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +36,12 @@ pub(super) fn hold_back(planner: &mut Planner) {
     }
     for (path, process) in open {
         planner.leave(path.path(), Obstacle::Open(process), None);
+    }
+    for (database, left) in &planner.surroundings.held_databases {
+        planner.plan.left_whole.insert(database.clone());
+        if !planner.plan.left.contains_key(database) {
+            planner.leave(database, left.obstacle.clone(), left.step);
+        }
     }
     for (group, members) in groups {
         let since = members.iter().filter_map(|path| Some(planner.wishes.get(path.as_os_str())?.since)).min();
@@ -74,9 +77,7 @@ fn group_of(
         return Some(FileGroup::DataFolder(folder));
     }
     let database = database_of(path);
-    let has_pages = |at_path: &AtPath| {
-        at_path.as_ref().is_some_and(|version| version.size() > 0 && version.size() % SMALLEST_PAGE == 0)
-    };
+    let has_pages = |at_path: &AtPath| at_path.as_ref().is_some_and(|version| may_have_size(version.size()));
     let is_on_disk = || planner.view.real_path(database).is_some_and(|real| planner.disk.is_database(&real));
     let is_database = match planner.wishes.get(database.as_os_str()) {
         Some(wish) if has_pages(&wish.now) => is_on_disk(),
@@ -111,7 +112,7 @@ fn data_folder_around(
 /// Returns what keeps `group` from going back to how it was at `since`.
 fn obstacle_to(planner: &mut Planner, group: &FileGroup, since: Id) -> Option<Obstacle> {
     let members: Vec<PathBuf> = match group {
-        FileGroup::Database(database) => companions(database).chain([database.clone()]).collect(),
+        FileGroup::Database(database) => [database.clone()].into_iter().chain(companions(database)).collect(),
         FileGroup::DataFolder(folder) => {
             let left = planner.plan.left.keys().filter(|path| path.starts_with(folder)).cloned();
             let all = left.chain(planner.remaining_below(folder, usize::MAX).into_iter().map(|(path, _)| path));
@@ -131,7 +132,7 @@ fn obstacle_to(planner: &mut Planner, group: &FileGroup, since: Id) -> Option<Ob
     let is_planned = |path: &Path| {
         planner.wishes.contains_key(path.as_os_str())
             || planner.in_place.contains(path.as_os_str())
-            || planner.undone.contains(path.as_os_str())
+            || planner.surroundings.undone.contains(path.as_os_str())
     };
     let later = Vec::from_iter(
         members.into_iter().filter(|path| !is_planned(path) && planner.view.at(path).is_some_and(is_later)),

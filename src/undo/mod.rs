@@ -127,7 +127,7 @@ impl Task {
 
     /// Works out what it takes. This changes no file.
     pub fn plan(mut self, caller: &Caller) -> Result<Undo<'_>, UndoError> {
-        wal::add_other_changes(caller, self.log.workspace(), self.manner, &mut self.changes)?;
+        wal::complete(caller, &mut self)?;
         // With a full disk or in a sandbox, it goes on without the lock.
         let lock = checkpoint::lock(caller, self.log.workspace()).ok();
         let contents = Contents::open(caller);

@@ -11,7 +11,7 @@ use crate::database;
 use crate::history::contents::on_disk;
 use crate::history::{checkpoint, find};
 use crate::log::{
-    Author, Change, Changed, Id, Log, Notes, Run, Snapshot, Step, StepRecord, Story, UndoRequest, Wanted,
+    Author, Change, Changed, Id, Identity, Log, Notes, Run, Snapshot, Step, StepRecord, Story, UndoRequest, Wanted,
 };
 use crate::text::units::Time;
 
@@ -131,6 +131,11 @@ pub fn losses_beside(caller: &Caller, time: Time, snapshots: &[(Snapshot, Log)])
         let course = Course::as_logged(caller, &run)?;
         let taken_back = TakenBack::of(&course.story.steps);
         let mut made = HashSet::new();
+        let arrival = |change: &Change| match &change.what {
+            Changed::Path { after: Some(after), .. } => Some((change.step, after.identity)),
+            _ => None,
+        };
+        let arrivals = HashSet::<(Id, Identity)>::from_iter(course.story.changes.iter().filter_map(arrival));
         for change in course.story.changes.iter().filter(|change| course.is_agents(change.step)) {
             let Changed::Path { path, before, after } = &change.what else { continue };
             let (path, step) = (path.path(), course.step(change.step));
@@ -138,7 +143,8 @@ pub fn losses_beside(caller: &Caller, time: Time, snapshots: &[(Snapshot, Log)])
                 made.insert(path);
                 continue;
             };
-            let is_gone = after.is_none() && before.key().is_some() && on_disk(path).is_none();
+            let is_moved = arrivals.contains(&(step.id, before.identity));
+            let is_gone = after.is_none() && !is_moved && before.key().is_some() && on_disk(path).is_none();
             let is_loss = (is_gone || database::is_name(path)) && !made.contains(path) && !kept.contains(path);
             if is_loss && change.time.time() >= time && step.undo().is_none() && !taken_back.has(change) {
                 steps.insert(step.id, step.clone());

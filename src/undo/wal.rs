@@ -1,36 +1,52 @@
-//! Has a SQLite database go back whole, although its write-ahead log has been folded into it since.
+//! Has a SQLite database with a write-ahead log go back as one thing, by its pages and not by its files.
 //!
-//! SQLite does that when the last connection closes, as when a person stops a server so that an undo can go on. It
-//! changes every file of the database and no row, so it counts as nobody's work.
+//! SQLite folds the log into the database when the last connection closes, as when a person stops a server so that an
+//! undo can go on. That changes every file and no row, so it is nobody's work. A person's row, on the other hand, may be
+//! in a file that the agent has never touched.
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use super::course;
-use super::planner::Manner;
+use super::planner::{LeftAlone, Manner, Obstacle};
+use super::{Task, course};
 use crate::caller::Caller;
 use crate::database::sqlite;
+use crate::facts::input;
 use crate::failure::Result;
 use crate::history::checkpoint;
 use crate::history::contents::{Contents, on_disk};
-use crate::log::{AtPath, Change, Changed, Log, Story, Wanted, not_seen};
+use crate::log::{AtPath, Change, Changed, Log, Story, UndoRequest, Wanted, not_seen};
 
-/// Adds to `changes` those others of their databases that have to go back with them.
-pub fn add_other_changes(caller: &Caller, workspace: &Path, manner: Manner, changes: &mut Vec<Change>) -> Result<()> {
-    let with_wal = changes.iter().map(|change| change.what.path()).filter(|path| sqlite::is_wal(path));
-    let databases = BTreeSet::from_iter(with_wal.map(|path| PathBuf::from(sqlite::database_of(path))));
-    for database in databases.iter().filter(|database| sqlite::is_database(database)) {
-        checkpoint::catch_up(caller, workspace)?;
-        let others = other_changes(caller, database, manner, changes)?;
-        changes.extend(others);
-        changes.sort_by_key(|change| change.time);
+/// The changes of one database's files, from the first that a task takes back until now.
+struct DatabaseCourse<'a> {
+    caller: &'a Caller,
+    contents: Contents,
+    database: &'a Path,
+    changes: Vec<Change>,
+    /// For each of those, whether the task has it.
+    is_own: Vec<bool>,
+}
+
+/// Adds to `task` the other changes that go back with its databases, and notes the databases that have to stay.
+pub fn complete(caller: &Caller, task: &mut Task) -> Result<()> {
+    let candidates = task.changes.iter().filter(|change| may_be_of_database(change));
+    let mut databases =
+        BTreeSet::from_iter(candidates.map(|change| PathBuf::from(sqlite::database_of(change.what.path()))));
+    databases.retain(|database| sqlite::is_database(database));
+    if !databases.is_empty() {
+        checkpoint::catch_up(caller, task.log.workspace())?;
+    }
+    for database in &databases {
+        let course = DatabaseCourse::read(caller, database, &task.changes)?;
+        if course.changes.iter().any(|change| change.what.path() == sqlite::wal_of(database)) {
+            course.add_to(task);
+        }
         // Every reader writes to the log's index, and SQLite makes that again, so it never stands in the way.
-        for change in changes.iter_mut() {
-            if let Changed::Path { path, after, .. } = &mut change.what
-                && path.path() == sqlite::index_of_wal(database)
-            {
+        let index = sqlite::index_of_wal(database);
+        for change in task.changes.iter_mut().filter(|change| change.what.path() == index) {
+            if let Changed::Path { after, .. } = &mut change.what {
                 *after = not_seen();
             }
         }
@@ -38,70 +54,118 @@ pub fn add_other_changes(caller: &Caller, workspace: &Path, manner: Manner, chan
     Ok(())
 }
 
-fn other_changes(caller: &Caller, database: &Path, manner: Manner, changes: &[Change]) -> Result<Vec<Change>> {
-    let is_member = |path: &Path| sqlite::database_of(path) == database;
-    let own = Vec::from_iter(changes.iter().filter(|change| is_member(change.what.path())));
-    let Some(first) = own.iter().map(|change| change.time).min() else { return Ok(Vec::new()) };
-    let is_of_own_step = |change: &Change| own.iter().any(|own| own.step == change.step);
-    let is_own =
-        |change: &Change| own.iter().any(|own| (own.step, own.what.path()) == (change.step, change.what.path()));
+/// It spares a look into most files.
+fn may_be_of_database(change: &Change) -> bool {
+    let Changed::Path { path, before, after } = &change.what else { return false };
+    let has_pages = [before, after].into_iter().flatten().any(|version| sqlite::may_have_size(version.size()));
+    has_pages || sqlite::database_of(path.path()) != path.path()
+}
 
-    let logs = Log::written_since(&caller.state, first.time())?.flatten();
-    let mut all = Story::read(logs, Wanted { paths: &is_member, ..Wanted::CHANGES })?.changes;
-    course::tidy(&mut all);
-    all.retain(|change| {
-        matches!(change.what, Changed::Path { .. }) && (change.time >= first || is_of_own_step(change))
-    });
-    let contents = Contents::open(caller);
-    contents.fetch_from_git(caller, &mut all)?;
+/// Under a seal, what others have done to a file is dated only when a step opens that, or when a checkpoint comes. This
+/// moves such a change back to its place: before all of the step that it interrupts, and beside the rest of its own.
+fn keep_steps_together(changes: &mut [Change]) {
+    for place in 1..changes.len() {
+        let (change, interrupted) = (&changes[place], changes.get(place + 1).map(|next| next.step));
+        // It cannot pass a change of its own path.
+        let earliest =
+            changes[..place].iter().rposition(|other| other.what.path() == change.what.path()).map_or(0, |at| at + 1);
+        let passable = &changes[earliest..place];
+        let target = match passable.iter().rposition(|other| other.step == change.step) {
+            Some(sibling) if matches!(change.what, Changed::Path { after: None, .. }) => sibling + 1,
+            _ if interrupted == Some(change.step) => continue,
+            _ => passable.iter().rposition(|other| Some(other.step) != interrupted).map_or(0, |at| at + 1),
+        };
+        changes[earliest + target..=place].rotate_right(1);
+    }
+}
 
-    let pages_before = |place: usize| pages(caller, &contents, database, &all[place..]);
-    let mut others = Vec::new();
-    let mut start = 0;
-    for stretch in all.chunk_by(|earlier, later| is_own(earlier) == is_own(later)) {
-        let end = start + stretch.len();
-        // What cannot be compared may be somebody's rows.
-        let changes_no_row = || are_equal(pages_before(start), pages_before(end)).unwrap_or(false);
-        if !is_own(&stretch[0]) && (manner == Manner::Forced || changes_no_row()) {
-            others.extend_from_slice(stretch);
+impl<'a> DatabaseCourse<'a> {
+    fn read(caller: &'a Caller, database: &'a Path, of_task: &[Change]) -> Result<Self> {
+        let is_member = |path: &Path| sqlite::database_of(path) == database;
+        let own = Vec::from_iter(of_task.iter().filter(|change| is_member(change.what.path())));
+        let mut changes = Vec::new();
+        if let Some(first) = own.iter().map(|change| change.time).min() {
+            let logs = Log::written_since(&caller.state, first.time())?.flatten();
+            changes = Story::read(logs, Wanted { paths: &is_member, ..Wanted::CHANGES })?.changes;
+            course::tidy(&mut changes);
+            changes.retain(|change| matches!(change.what, Changed::Path { .. }));
+            changes.retain(|change| change.time >= first || own.iter().any(|own| own.step == change.step));
         }
-        start = end;
+        keep_steps_together(&mut changes);
+        let contents = Contents::open(caller);
+        contents.fetch_from_git(caller, &mut changes)?;
+        let is_own =
+            |change: &Change| own.iter().any(|own| (own.step, own.what.path()) == (change.step, change.what.path()));
+        Ok(Self { caller, contents, database, is_own: changes.iter().map(is_own).collect(), changes })
     }
-    Ok(others)
-}
 
-/// Returns a file with the pages that `database` had before the `later` changes, which reach up to now.
-fn pages(caller: &Caller, contents: &Contents, database: &Path, later: &[Change]) -> io::Result<File> {
-    let copy = |path: &Path| -> io::Result<File> {
-        let file = tempfile::tempfile_in(caller.state.writable().map_err(io::Error::other)?)?;
-        if let Some(version) = version_before(path, later) {
-            contents.write_to(&version, &file)?;
+    /// Goes through each stretch of changes that `task` lacks.
+    fn add_to(&self, task: &mut Task) {
+        // A snapshot of the log alone is no reason to replace the database.
+        let has_database = task.changes.iter().any(|change| change.what.path() == self.database);
+        let takes_all =
+            task.manner == Manner::Forced && (has_database || !matches!(task.request, UndoRequest::Snapshots { .. }));
+        let mut start = 0;
+        for stretch in self.is_own.chunk_by(|earlier, later| earlier == later) {
+            let end = start + stretch.len();
+            if !stretch[0] {
+                match if takes_all { Ok(false) } else { self.has_new_rows(start, end) } {
+                    Ok(false) => task.changes.extend_from_slice(&self.changes[start..end]),
+                    _ if task.manner == Manner::Forced || self.is_as_at_start() => {}
+                    outcome => {
+                        let left = match outcome {
+                            Ok(_) => LeftAlone { obstacle: Obstacle::ChangedSince, step: Some(self.changes[0].step) },
+                            Err(_) => LeftAlone { obstacle: Obstacle::NotKept, step: None },
+                        };
+                        task.surroundings.held_databases.insert(self.database.into(), left);
+                        break;
+                    }
+                }
+            }
+            start = end;
         }
-        Ok(file)
-    };
-    let pages = copy(database)?;
-    sqlite::fold_wal(&copy(&sqlite::wal_of(database))?, &pages)?;
-    Ok(pages)
-}
-
-fn version_before(path: &Path, later: &[Change]) -> AtPath {
-    match later.iter().find(|change| change.what.path() == path).map(|change| &change.what) {
-        Some(Changed::Path { before, .. }) => before.clone(),
-        _ => on_disk(path),
+        task.changes.sort_by_key(|change| change.time);
     }
-}
 
-fn are_equal(one: io::Result<File>, other: io::Result<File>) -> io::Result<bool> {
-    let (mut one, mut other) = (one?, other?);
-    one.rewind()?;
-    other.rewind()?;
-    if one.metadata()?.len() != other.metadata()?.len() {
-        return Ok(false);
+    fn is_as_at_start(&self) -> bool {
+        self.digest_before(0).is_ok_and(|first| self.digest_before(self.changes.len()).is_ok_and(|now| now == first))
     }
-    for (ours, theirs) in BufReader::new(one).bytes().zip(BufReader::new(other).bytes()) {
-        if ours? != theirs? {
+
+    /// Whether the changes from `start` to `end` have left other pages than it had before them, or before an earlier step.
+    fn has_new_rows(&self, start: usize, end: usize) -> io::Result<bool> {
+        let index = sqlite::index_of_wal(self.database);
+        if self.changes[start..end].iter().all(|change| change.what.path() == index) {
             return Ok(false);
         }
+        let after = self.digest_before(end)?;
+        if after == self.digest_before(start)? {
+            return Ok(false);
+        }
+        // Another undo may have taken it back that far.
+        let begins_step = |place: &usize| *place == 0 || self.changes[place - 1].step != self.changes[*place].step;
+        let mut earlier = (0..start).filter(begins_step);
+        Ok(!earlier.any(|place| self.digest_before(place).is_ok_and(|digest| digest == after)))
     }
-    Ok(true)
+
+    /// Returns a digest of the pages that it had before the change at `place`. Past the last, that is now.
+    fn digest_before(&self, place: usize) -> io::Result<String> {
+        let copy = |path: &Path| -> io::Result<File> {
+            let file = tempfile::tempfile_in(self.caller.state.writable().map_err(io::Error::other)?)?;
+            if let Some(version) = self.version_before(path, place) {
+                self.contents.write_to(&version, &file)?;
+            }
+            Ok(file)
+        };
+        let mut pages = copy(self.database)?;
+        sqlite::fold_wal(&copy(&sqlite::wal_of(self.database))?, &pages)?;
+        pages.rewind()?;
+        Ok(input::hash(pages, io::sink())?.0)
+    }
+
+    fn version_before(&self, path: &Path, place: usize) -> AtPath {
+        match self.changes[place..].iter().find(|change| change.what.path() == path).map(|change| &change.what) {
+            Some(Changed::Path { before, .. }) => before.clone(),
+            _ => on_disk(path),
+        }
+    }
 }

@@ -122,3 +122,84 @@ fn two_turns_go_back_one_by_one_although_the_server_stopped_after_each() {
         }
     }
 }
+
+#[test]
+fn a_persons_row_between_two_steps_holds_back_the_whole_database() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        Server::start(&world).does("create table t as select 1 as x");
+        world.write("../add.sh", by_python("insert into t values (2)"));
+        let mut agent = StandIn::start(&world, way);
+        agent.prompt("Add");
+        assert!(agent.tries("sh ../add.sh"));
+        let mut server = Server::start(&world);
+        server.does("insert into t values (3)");
+        assert!(agent.tries("sh ../add.sh"));
+        server.0.kill().unwrap();
+        drop(server);
+        world.undoes_in_part("askfirst undo --turn");
+        assert_eq!(rows(&world), "1 2 3 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_persons_row_stays_although_the_agent_has_folded_it_in() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        Server::start(&world).does("create table t as select 1 as x");
+        let mut server = Server::start(&world);
+        server.does("select * from t");
+        world.write(
+            "../add.sh",
+            [by_python("insert into t values (2)"), by_python("pragma wal_checkpoint(truncate)")].join("\n"),
+        );
+        let mut agent = StandIn::start(&world, way);
+        agent.prompt("Add");
+        assert!(agent.tries("sh ../add.sh"));
+        server.does("insert into t values (3)");
+        assert!(agent.tries("sh ../add.sh"));
+        drop(server);
+        world.undoes_in_part("askfirst undo --turn");
+        assert_eq!(rows(&world), "1 2 3 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_log_that_is_empty_again_does_not_pass_for_taken_back() {
+    let world = World::new("");
+    Server::start(&world).does("create table t as select 1 as x");
+    let mut server = Server::start(&world);
+    server.does("select * from t");
+    world.write("../add.sh", by_python("insert into t values (2)"));
+    StandIn::start(&world, Guarded::Hook).turn("Add", &["sh ../add.sh"]);
+    server.does("insert into t values (3)");
+    server.does("pragma wal_checkpoint(truncate)");
+    assert!(world.undoes_in_part("askfirst undo --turn").contains("app.db has been changed since"));
+}
+
+#[test]
+fn a_server_may_stop_between_two_steps_of_a_turn() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let (mut agent, server) = wiped_under_a_server(&world, way);
+        drop(server);
+        world.write("../add.sh", by_python("insert into t values (4)"));
+        agent.turn("Add", &["sh ../add.sh"]);
+        world.runs("askfirst undo --run");
+        assert_eq!(rows(&world), "1 2\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_snapshot_of_the_log_alone_does_not_replace_the_database() {
+    let world = World::new("");
+    Server::start(&world).does("create table t as select 1 as x");
+    let mut server = Server::start(&world);
+    server.does("insert into t values (2)");
+    server.0.kill().unwrap();
+    drop(server);
+    world.run("rm app.db-wal app.db-shm");
+    Server::start(&world).does("insert into t values (3)");
+    world.undoes_in_part("askfirst undo");
+    assert_eq!(rows(&world), "1 3\n");
+}

@@ -88,8 +88,8 @@ impl Checkpoint<'_> {
                 open.insert((before.step, before.time, before.path.clone()), (before, log.clone()));
             }
             Entry::After { step, time, path, version: after } => {
+                // Even a file that has come and gone tells that none was there before.
                 if let Some((Before { path, version: before, .. }, _)) = open.remove(&(step, time, path))
-                    && (before.is_some() || after.is_some())
                     && path.path().starts_with(self.log.workspace())
                 {
                     self.logged.push(Change { step, time, what: Changed::Path { path, before, after } });

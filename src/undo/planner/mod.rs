@@ -131,7 +131,7 @@ pub(super) struct Planner<'a> {
     pub in_place: HashSet<Bytes>,
     /// The paths that look taken back, but lack somebody else's edits that they once had.
     overwritten: HashSet<PathBuf>,
-    pub undone: &'a HashSet<Bytes>,
+    pub surroundings: &'a Surroundings,
     pub plan: Plan,
 }
 
@@ -142,6 +142,8 @@ pub struct Surroundings {
     pub folders: Vec<(Bytes, Version)>,
     /// The paths whose latest change has been taken back already, so that their time of writing says nothing.
     pub undone: HashSet<Bytes>,
+    /// The SQLite databases that have to stay, whatever their single files look like.
+    pub held_databases: BTreeMap<PathBuf, LeftAlone>,
 }
 
 /// Returns how to take back `changes`, which are given oldest first.
@@ -152,7 +154,7 @@ pub fn plan(mut changes: Vec<Change>, manner: Manner, surroundings: &Surrounding
         view: View::new(disk),
         manner,
         known_folders,
-        undone: &surroundings.undone,
+        surroundings,
         wishes: BTreeMap::new(),
         in_place: HashSet::new(),
         overwritten: HashSet::new(),
