@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::command::Life;
@@ -98,10 +98,11 @@ impl Worker<'_> {
 
     /// Answers the making of a folder or a pipe.
     pub fn make(&mut self, calling: &Calling, named: NamedPath) -> io::Result<Reply> {
-        // Half the calls of an install are these. They lose nothing, so the path's spelling is enough to go by.
-        let given = calling.thread.path(named)?;
-        let is_plain = given.is_absolute() && given.components().all(|part| part != Component::ParentDir);
-        if is_plain && self.zone(calling, &given, true) == Zone::Passing {
+        // An installer's threads all make the same folders. They need not take turns, since that loses nothing.
+        let Some(Resolved { path, metadata: None }) = calling.thread.resolve(named, Follow::No)? else {
+            return Ok(Reply::GoOn);
+        };
+        if self.shared.own.has(&path) || path.ends_with(".git") || self.zone(calling, &path, true) == Zone::Passing {
             return Ok(Reply::GoOn);
         }
         let [Some(Resolved { path, metadata: None })] =
@@ -109,9 +110,6 @@ impl Worker<'_> {
         else {
             return Ok(Reply::GoOn);
         };
-        if self.shared.own.has(&path) || path.ends_with(".git") || self.zone(calling, &path, true) == Zone::Passing {
-            return Ok(Reply::GoOn);
-        }
         Ok(self.touch(calling, &path, None, FileAct::Create))
     }
 

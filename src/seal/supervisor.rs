@@ -31,7 +31,7 @@ use crate::history::find;
 use crate::log::{Entry, Id, Notes};
 use crate::policy::files::PolicyFiles;
 use crate::store::{Batch, Store};
-use crate::sys::seal::{Listener, Reply, StoppedCall, Supervision, Syscall, Thread, forget_roots};
+use crate::sys::seal::{Listener, Reply, StoppedCall, Supervision, Syscall, Thread, stop_remembering_roots};
 use crate::text::{count, redact};
 
 /// The policy is read again after this long.
@@ -214,7 +214,7 @@ impl<'a> Worker<'a> {
                 Ok(Reply::Value(calling.thread.write(address, &variables[..room.min(variables.len())]) as u32))
             }
             Syscall::ChangeRoot => {
-                forget_roots();
+                stop_remembering_roots();
                 Ok(Reply::GoOn)
             }
             Syscall::Foreign => Ok(self.end_foreign_program(calling)),

@@ -204,3 +204,20 @@ fn a_file_that_is_deeper_than_a_path_can_be_long_is_kept() {
     world.runs("askfirst undo");
     assert_eq!(world.prepare(&python(&world, &format!("{descend}\nprint(open(f).read())"))), "deep\n");
 }
+
+#[test]
+fn a_folder_is_the_agents_however_it_comes_to_be_made() {
+    if lacks_seal() {
+        return;
+    }
+    for line in [
+        "(echo x >$PWD/src/new/file) 2>/dev/null; mkdir src/new; echo x >$PWD/src/new/file",
+        "mkdir $PWD/node_modules/linked/new; echo x >$PWD/node_modules/linked/new/file",
+    ] {
+        let world = World::new("ln -s ../src node_modules/linked");
+        assert_eq!(world.sealed(line).code(), 0);
+        assert!(world.steps().iter().all(|step| step["by"] == "agent"), "{line}");
+        world.runs("askfirst undo --run");
+        assert!(!world.has("src/new"), "{line}");
+    }
+}

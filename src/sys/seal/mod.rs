@@ -23,7 +23,7 @@ pub use launch::{Supervision, ask_helper, launch};
 pub use listener::{Listener, Reply, StoppedCall};
 pub use pipes::peek_into_pipe;
 pub use resolve::Resolved;
-pub use roots::{ID_STAYS, forget_roots};
+pub use roots::{ID_STAYS, stop_remembering_roots};
 pub use sockets::{Peer, is_behind_bridge};
 pub use thread::{Activity, Thread};
 

@@ -140,8 +140,7 @@ impl Thread {
         };
         let metadata = match open(&path) {
             Ok(found) => Some(found.metadata().ok()?),
-            // The name that /proc gives for a folder may lead nowhere, though the folder is there.
-            Err(rustix::io::Errno::NOENT) if given.is_absolute() || open(path.parent()?).is_ok() => None,
+            Err(rustix::io::Errno::NOENT) if open(path.parent()?).is_ok() => None,
             Err(_) => return None,
         };
         let leads_on = follow == Follow::Yes && metadata.as_ref().is_some_and(Metadata::is_symlink);

@@ -27,7 +27,7 @@ static RECENT: LazyLock<Mutex<Option<Recent>>> =
 static OUR_ROOT: LazyLock<Option<(u64, u64)>> = LazyLock::new(|| mount_and_inode(CWD, Path::new("/")));
 
 /// Takes note that a process is about to change its root or its namespace.
-pub fn forget_roots() {
+pub fn stop_remembering_roots() {
     *RECENT.lock().unwrap_or_else(PoisonError::into_inner) = None;
 }
 
