@@ -45,12 +45,15 @@ impl HookCommand {
         if let Some(command) = shared.find(|command| command.line() == line) {
             return Some(command);
         }
-        // This is the line that first looks whether its program is there.
-        let line = line
-            .split_once(" >/dev/null && exec ")
-            .and_then(|(_, rest)| rest.split_once("; echo "))
-            .map_or(line, |(call, _)| call);
-        let [program, verb, name]: [String; 3] = shell_words::split(line).ok()?.try_into().ok()?;
+        let words = shell_words::split(line).ok()?;
+        // One form first looks whether its program is there.
+        if let [command, _, program, ..] = &words[..]
+            && command == "command"
+        {
+            let mut commands = AGENTS.iter().map(|agent| Self::new(HookProgram::At(program.clone()), *agent));
+            return commands.find(|command| command.line() == line);
+        }
+        let [program, verb, name]: [String; 3] = words.try_into().ok()?;
         let agent = *AGENTS.iter().find(|agent| agent.name == name)?;
         let is_ours = text::matches("askfirst*", program.rsplit('/').next()?) && verb == "hook";
         if is_ours { Some(Self { program: HookProgram::At(program), agent }) } else { None }

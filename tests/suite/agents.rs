@@ -214,6 +214,15 @@ fn a_hook_whose_binary_is_gone_blocks_where_only_the_status_can() {
 }
 
 #[test]
+fn a_line_that_only_sometimes_runs_the_hook_is_no_hook() {
+    let world = World::empty();
+    world.runs("askfirst hook install gemini");
+    let settings = world.read("../.gemini/settings.json").replace("command -v", "test -n $STRICT && command -v");
+    world.write("../.gemini/settings.json", settings);
+    assert_eq!(world.shell("askfirst audit --agent gemini").code(), 2);
+}
+
+#[test]
 fn doctor_fails_on_a_hook_whose_binary_is_gone() {
     let world = World::empty();
     world.runs("askfirst setup qwen");
