@@ -3,6 +3,7 @@
 //! A verdict starts probes, may wait for a person, and may crash. So the supervisor writes a [`HelperQuestion`] and starts
 //! `askfirst seal-judge`, which is [`judge`]. That has the caller's stdin and stderr, and answers by its exit status.
 
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -138,7 +139,7 @@ pub fn judge(ours: &Caller, path: &Path) -> io::Result<u8> {
         env: variables_for_judging(&ours.env, &question.variables),
         pid: question.pid,
         parent: question.parent,
-        descriptors: Some(Box::new(CallersStdin)),
+        descriptors: Some(Box::new(CallersStdin::default())),
         ..Caller::current()
     };
     let words = question.argv.iter().map(|word| Arg::from(word.path())).collect();
@@ -181,7 +182,10 @@ fn variables_for_judging(ours: &Environment, theirs: &[Bytes]) -> Environment {
 }
 
 /// The caller's stdin. Unlike a shim, the helper cannot put a file in the place of a pipe.
-struct CallersStdin;
+#[derive(Default)]
+struct CallersStdin {
+    had_input: Cell<bool>,
+}
 
 impl Descriptors for CallersStdin {
     fn open(&self, number: i32) -> Result<Box<dyn Read>, Unreadable> {
@@ -190,6 +194,7 @@ impl Descriptors for CallersStdin {
         }
         let stdin = shim::open_inherited(number)?;
         let kind = stdin.metadata().map_err(|_| Unreadable::Unknown)?.file_type();
+        self.had_input.set(!kind.is_char_device());
         let reader = if kind.is_file() {
             shim::peek(stdin)
         } else if kind.is_fifo() {
@@ -203,9 +208,8 @@ impl Descriptors for CallersStdin {
         reader.map_err(|_| Unreadable::Unknown)
     }
 
-    /// The helper does not note what the judge reads, so any input counts.
     fn had_input(&self) -> bool {
-        self.open(0).is_ok_and(|mut stdin| stdin.read(&mut [0]).is_ok_and(|length| length > 0))
+        self.had_input.get()
     }
 
     fn failure(&self) -> Option<Failure> {

@@ -100,7 +100,7 @@ fn a_client_whose_statements_have_been_judged_is_not_asked_again() {
     world.use_real("psql", &psql);
     let script = format!(
         "export PGCONNECT_TIMEOUT=1 PGHOST=192.0.2.2; sealed psql -c 'select 1'; sealed sh -c 'echo select 1 | psql'
-        echo MIDDLE; sealed sh -c 'echo drop table a | {}'",
+        echo MIDDLE; sealed script -qec '{}' /dev/null",
         psql.display()
     );
     let Some((_, said)) = in_network(&world, &script) else { return };
