@@ -7,8 +7,9 @@ use std::path::Path;
 use crate::facts::{CallingTool, RemovalOperands, RemovedContents, ScriptOrTool, SurveyTarget};
 use crate::judge::finding::Finding;
 use crate::policy::builtin::Id;
-use crate::policy::by_name;
+use crate::policy::{by_name, names};
 use crate::text::escape_path;
+use crate::text::listed;
 
 /// The example in the advice is looked for among this many targets.
 const MOST_SEARCHED_FOR_EXAMPLE: usize = 64;
@@ -45,7 +46,8 @@ pub enum Chosen {
 /// The rule for what rm is about to lose. Up to `most_named` files that were named count as few.
 pub fn rule_for_rm(contents: &RemovedContents, chosen: Chosen, most_named: usize) -> Id {
     let RemovedContents { targets, unsaved, .. } = contents;
-    if unsaved.roots.iter().any(|path| path.iter().any(|name| name == ".git")) {
+    let is_of_history = |path: &Path| by_name::is_in_git_dir(path) && !listed(names::GIT_DRAFTS, by_name::name(path));
+    if unsaved.roots.iter().any(|path| is_of_history(path)) {
         return Id::RmGitDirectory;
     }
     let named_files = targets.iter().filter(|target| !target.is_dir);
