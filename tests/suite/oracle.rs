@@ -161,8 +161,8 @@ fn try_command(base: &World, seed: u64) -> Result<Outcome, String> {
 
     let lost = &before - &content(&world);
     // A soft or mixed reset, and a stash that is popped, give up a commit and keep what was in it.
-    let is_gentle_reset =
-        line.starts_with("git reset") && !["--h", "--k", "--me"].iter().any(|mode| line.contains(mode));
+    let mode = line.split(' ').rfind(|word| word.starts_with("--") && *word != "--");
+    let is_gentle_reset = line.starts_with("git reset") && matches!(mode, None | Some("--soft" | "--mixed"));
     let keeps_content = lost.iter().all(|item| !item.starts_with("work:")) && (is_gentle_reset || line.contains("pop"));
     if lost.is_empty() || keeps_content {
         return Ok(match (output.status.success(), is_stopped) {
