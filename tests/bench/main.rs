@@ -279,7 +279,7 @@ impl Bench {
         };
         self.row("sealed npm ci / bare", 1.1, || {
             download("../web", "npm init -y; npm install --omit-lockfile-registry-resolved=false eslint@9 typescript@5 express@4 lodash@4");
-            self.sealed_against_bare("../web", ":", "npm ci --offline --no-audit", 21)
+            self.sealed_against_bare("../web", ":", "npm ci --offline --no-audit", 31)
         });
         self.row("sealed pip install / bare", 1.1, || {
             download("../py", "python3 -m pip download -q -d wheels 'django<6' requests rich");
@@ -287,7 +287,7 @@ impl Bench {
                 "../py",
                 "[ -e ../venv ] || { python3 -m venv .venv; mv .venv ../venv; }; rm -rf .venv; cp -a ../venv .venv",
                 ".venv/bin/pip install --no-index wheels/*",
-                21,
+                31,
             )
         });
         self.row("sealed cargo build / bare", 1.1, || {
