@@ -185,6 +185,8 @@ impl Worker<'_> {
     }
 
     fn count(&self, calling: &Calling, step: Id, path: &Path, touching: Touching, has_lost_file: bool) {
+        // What the agent's own process deletes is no news to its model, or is no command's doing.
+        let is_by_command = lock(&calling.process.command).life != Life::Agent;
         let mut ledger = lock(&self.shared.ledger);
         let Some(open) = ledger.steps.open.get_mut(&step) else { return };
         if touching.counts() && !touching.act.spares_bytes() {
@@ -193,6 +195,7 @@ impl Worker<'_> {
         self.shared.kept.fetch_add(usize::from(has_lost_file), Ordering::Relaxed);
         if let (true, FileAct::Delete, Provenance::Earlier, Some(snapshot)) =
             (has_lost_file, touching.act, touching.provenance, open.snapshot)
+            && is_by_command
             && !is_housekeeping(calling, path)
         {
             let mut deleted = lock(&self.shared.deleted);
