@@ -144,7 +144,7 @@ pub enum CliCommand {
         /// The id of the grant or the request
         id: String,
     },
-    /// Refuse every change that askfirst guards, until a person runs `release`
+    /// Refuse all guarded changes until a person runs `release`
     Hold {
         /// What the agent is told
         #[arg(long)]
