@@ -54,7 +54,7 @@ pub fn complete(caller: &Caller, task: &mut Task) -> Result<()> {
     Ok(())
 }
 
-/// It spares a look into most files.
+/// Whether the size or the name of the changed file fits a database. Other files need not be opened.
 fn may_be_of_database(change: &Change) -> bool {
     let Changed::Path { path, before, after } = &change.what else { return false };
     let has_pages = [before, after].into_iter().flatten().any(|version| sqlite::may_have_size(version.size()));
