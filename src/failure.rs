@@ -7,9 +7,6 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
-/// This stands in the place of a path, where a pipe could not be read.
-pub const PIPED_INPUT: &str = "the input";
-
 /// A result whose error is a [`Failure`] unless another is named.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -21,6 +18,9 @@ pub enum Failure {
     Config { file: String, cause: String },
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: PathBuf, cause: String },
+    /// What was piped into the call could not be read to its end.
+    #[error("cannot read the input: {0}")]
+    Pipe(String),
     /// A program that was started to learn a fact gave no usable answer.
     #[error("`{program}` {cause}")]
     Probe { program: String, cause: String },

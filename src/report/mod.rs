@@ -9,7 +9,7 @@ mod style;
 use std::collections::BTreeSet;
 
 use crate::caller::Caller;
-use crate::failure::{Failure, PIPED_INPUT};
+use crate::failure::Failure;
 use crate::judge::case::{Case, Subject, UndoPromise};
 use crate::judge::finding::Preview;
 use crate::policy::Layer;
@@ -181,9 +181,7 @@ pub fn cause(stop: &Stop) -> String {
 pub fn remedy(failure: &Failure) -> &'static str {
     match failure {
         Failure::Config { .. } => "Repair that file. Reads still run, and `askfirst rules test` checks a policy.",
-        Failure::Unreadable { path, .. } if path.as_os_str() == PIPED_INPUT => {
-            "Give the program its input from a file."
-        }
+        Failure::Pipe(_) => "Give the program its input from a file.",
         Failure::Unreadable { .. } => "Make that path readable, or leave it out.",
         Failure::Probe { .. } => "Correct the command, or see that the program works here.",
         Failure::Unlisted(_) => "Name the objects, or see that `kubectl get` can list them.",

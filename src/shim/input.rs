@@ -6,12 +6,11 @@ use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::time::Duration;
 
 use crate::call::Unreadable;
 use crate::caller::Descriptors;
-use crate::failure::{Failure, PIPED_INPUT};
+use crate::failure::Failure;
 use crate::sys::{probe, process};
 
 /// How long a pipe may stay open and silent.
@@ -69,7 +68,7 @@ impl Inherited {
         let mut copy = tempfile::tempfile().or_else(|_| probe::scratch_file())?;
         if let Err(error) = copy_and_replace(number, &mut pipe, &mut copy) {
             // Part of the input is gone for good, so the tool must not run on the rest.
-            self.failure.replace(Some(Failure::unreadable(Path::new(PIPED_INPUT), &error)));
+            self.failure.replace(Some(Failure::Pipe(error.to_string())));
             return Err(error);
         }
         Ok(copy)
