@@ -106,18 +106,18 @@ impl SealedCommand {
         if self.life == Life::Agent {
             return "the agent's own tools".into();
         }
-        self.line().or_else(|| Some(self.as_call()?.rendered())).unwrap_or_default()
+        match self.shell_text() {
+            Some(text) => wrapping::line_in(&text),
+            None => self.as_call().map(|call| call.rendered()).unwrap_or_default(),
+        }
     }
 
     /// Returns its words, without what the agent has wrapped around the model's line.
     pub fn unwrapped_argv(&self) -> Vec<OsString> {
-        match (self.argv.first(), self.line()) {
-            (Some(shell), Some(line))
-                if self.argv.last().is_some_and(|text| wrapping::is_wrapped(&text.to_string_lossy())) =>
-            {
-                vec![shell.clone(), "-c".into(), line.into()]
-            }
-            _ => self.argv.clone(),
+        let (Some(shell), Some(text)) = (self.argv.first(), self.shell_text()) else { return self.argv.clone() };
+        match wrapping::line_in(&text) {
+            line if line == text.trim() => self.argv.clone(),
+            line => vec![shell.clone(), "-c".into(), line.into()],
         }
     }
 
@@ -125,9 +125,10 @@ impl SealedCommand {
         Call::new(self.argv.iter().map(Arg::from).collect(), Context::default())
     }
 
-    fn line(&self) -> Option<String> {
+    /// Returns what its shell was given to run, if it is a shell.
+    fn shell_text(&self) -> Option<String> {
         let call = self.as_call().filter(|call| listed(names::SHELLS, call.program()))?;
         let ShellSource::Text(text, _) = shells::source(call.args()) else { return None };
-        Some(wrapping::line_in(&text.display()))
+        Some(text.display())
     }
 }
