@@ -127,7 +127,8 @@ pub fn losses_beside(caller: &Caller, time: Time, snapshots: &[(Snapshot, Log)])
     let kept = snapshots.iter().flat_map(|(snapshot, _)| &snapshot.paths);
     let kept = HashSet::<&Path>::from_iter(kept.map(|kept| kept.path.path()));
     let mut steps = BTreeMap::new();
-    for run in find::runs_here(caller)?.take(MOST_RUNS_FOR_TURN) {
+    let written = HashSet::<PathBuf>::from_iter(Log::written_since(&caller.state, time)?.flatten().map(|log| log.path));
+    for run in find::runs_here(caller)?.filter(|run| written.contains(&run.log.path)) {
         let course = Course::as_logged(caller, &run)?;
         let taken_back = TakenBack::of(&course.story.steps);
         let mut made = HashSet::new();
