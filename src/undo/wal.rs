@@ -4,9 +4,11 @@
 //! undo can go on. That changes every file and no row, so it is nobody's work. A person's row, on the other hand, may be
 //! in a file that the agent has never touched.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::planner::{LeftAlone, Manner, Obstacle};
@@ -17,7 +19,7 @@ use crate::facts::input;
 use crate::failure::Result;
 use crate::history::checkpoint;
 use crate::history::contents::{Contents, on_disk};
-use crate::log::{AtPath, Change, Changed, Log, Story, UndoRequest, Wanted, not_seen};
+use crate::log::{AtPath, Change, Changed, Id, Log, Story, UndoRequest, Wanted, not_seen};
 
 /// The changes of one database's files, from the first that a task takes back until now.
 struct DatabaseCourse<'a> {
@@ -27,6 +29,8 @@ struct DatabaseCourse<'a> {
     changes: Vec<Change>,
     /// For each of those, whether the task has it.
     is_own: Vec<bool>,
+    /// The digests of its pages before each change, and now. Each costs a copy of the database.
+    digests: Vec<OnceCell<Option<String>>>,
 }
 
 /// Adds to `task` the other changes that go back with its databases, and notes the databases that have to stay.
@@ -62,21 +66,30 @@ fn may_be_of_database(change: &Change) -> bool {
 }
 
 /// Under a seal, what others have done to a file is dated only when a step opens that, or when a checkpoint comes. This
-/// moves such a change back to its place: before all of the step that it interrupts, and beside the rest of its own.
+/// moves each such change back to its place.
 fn keep_steps_together(changes: &mut [Change]) {
     for place in 1..changes.len() {
-        let (change, interrupted) = (&changes[place], changes.get(place + 1).map(|next| next.step));
+        let path = changes[place].what.path();
         // It cannot pass a change of its own path.
-        let earliest =
-            changes[..place].iter().rposition(|other| other.what.path() == change.what.path()).map_or(0, |at| at + 1);
-        let passable = &changes[earliest..place];
-        let target = match passable.iter().rposition(|other| other.step == change.step) {
-            Some(sibling) if matches!(change.what, Changed::Path { after: None, .. }) => sibling + 1,
-            _ if interrupted == Some(change.step) => continue,
-            _ => passable.iter().rposition(|other| Some(other.step) != interrupted).map_or(0, |at| at + 1),
-        };
-        changes[earliest + target..=place].rotate_right(1);
+        let earliest = changes[..place].iter().rposition(|other| other.what.path() == path).map_or(0, |at| at + 1);
+        let next_step = changes.get(place + 1).map(|next| next.step);
+        let target = earliest + place_among(&changes[earliest..place], &changes[place], next_step);
+        changes[target..=place].rotate_right(1);
     }
+}
+
+/// Returns how many of `earlier` stay before `change`, which a change of `next_step` follows.
+fn place_among(earlier: &[Change], change: &Change, next_step: Option<Id>) -> usize {
+    // SQLite removes the log in the same moment as it writes the database.
+    let is_removal = matches!(change.what, Changed::Path { after: None, .. });
+    if is_removal && let Some(sibling) = earlier.iter().rposition(|other| other.step == change.step) {
+        return sibling + 1;
+    }
+    if next_step == Some(change.step) {
+        return earlier.len();
+    }
+    // It goes before all of the step that it interrupts.
+    earlier.iter().rposition(|other| Some(other.step) != next_step).map_or(0, |at| at + 1)
 }
 
 impl<'a> DatabaseCourse<'a> {
@@ -96,7 +109,8 @@ impl<'a> DatabaseCourse<'a> {
         contents.fetch_from_git(caller, &mut changes)?;
         let is_own =
             |change: &Change| own.iter().any(|own| (own.step, own.what.path()) == (change.step, change.what.path()));
-        Ok(Self { caller, contents, database, is_own: changes.iter().map(is_own).collect(), changes })
+        let digests = vec![OnceCell::new(); changes.len() + 1];
+        Ok(Self { caller, contents, database, is_own: changes.iter().map(is_own).collect(), changes, digests })
     }
 
     /// Goes through each stretch of changes that `task` lacks.
@@ -105,50 +119,61 @@ impl<'a> DatabaseCourse<'a> {
         let has_database = task.changes.iter().any(|change| change.what.path() == self.database);
         let takes_all =
             task.manner == Manner::Forced && (has_database || !matches!(task.request, UndoRequest::Snapshots { .. }));
-        let mut start = 0;
-        for stretch in self.is_own.chunk_by(|earlier, later| earlier == later) {
-            let end = start + stretch.len();
-            if !stretch[0] {
-                match if takes_all { Ok(false) } else { self.has_new_rows(start, end) } {
-                    Ok(false) => task.changes.extend_from_slice(&self.changes[start..end]),
-                    _ if task.manner == Manner::Forced || self.is_as_at_start() => {}
-                    outcome => {
-                        let left = match outcome {
-                            Ok(_) => LeftAlone { obstacle: Obstacle::ChangedSince, step: Some(self.changes[0].step) },
-                            Err(_) => LeftAlone { obstacle: Obstacle::NotKept, step: None },
-                        };
-                        task.surroundings.held_databases.insert(self.database.into(), left);
-                        break;
-                    }
+        for stretch in self.stretches_of_others() {
+            let obstacle = if takes_all { None } else { self.obstacle_in(stretch.clone()) };
+            match obstacle {
+                None => task.changes.extend_from_slice(&self.changes[stretch]),
+                Some(_) if task.manner == Manner::Forced || self.is_as_at_start() => {}
+                Some(left) => {
+                    task.surroundings.held_databases.insert(self.database.into(), left);
+                    break;
                 }
             }
-            start = end;
         }
         task.changes.sort_by_key(|change| change.time);
     }
 
-    fn is_as_at_start(&self) -> bool {
-        self.digest_before(0).is_ok_and(|first| self.digest_before(self.changes.len()).is_ok_and(|now| now == first))
+    /// Lists the places of the changes that the task lacks, with those that follow each other as one stretch.
+    fn stretches_of_others(&self) -> Vec<Range<usize>> {
+        let mut stretches = Vec::new();
+        let mut start = 0;
+        for alike in self.is_own.chunk_by(|earlier, later| earlier == later) {
+            if !alike[0] {
+                stretches.push(start..start + alike.len());
+            }
+            start += alike.len();
+        }
+        stretches
     }
 
-    /// Whether the changes from `start` to `end` have left other pages than it had before them, or before an earlier step.
-    fn has_new_rows(&self, start: usize, end: usize) -> io::Result<bool> {
+    fn is_as_at_start(&self) -> bool {
+        self.digest_before(0).is_some_and(|first| self.digest_before(self.changes.len()) == Some(first))
+    }
+
+    /// Says why the changes in `stretch` cannot go back too. They can if they have made no new pages.
+    fn obstacle_in(&self, stretch: Range<usize>) -> Option<LeftAlone> {
         let index = sqlite::index_of_wal(self.database);
-        if self.changes[start..end].iter().all(|change| change.what.path() == index) {
-            return Ok(false);
+        if self.changes[stretch.clone()].iter().all(|change| change.what.path() == index) {
+            return None;
         }
-        let after = self.digest_before(end)?;
-        if after == self.digest_before(start)? {
-            return Ok(false);
-        }
-        // Another undo may have taken it back that far.
+        let (Some(before), Some(after)) = (self.digest_before(stretch.start), self.digest_before(stretch.end)) else {
+            return Some(LeftAlone { obstacle: Obstacle::NotKept, step: None });
+        };
+        // Another undo may have taken it back to before an earlier step.
         let begins_step = |place: &usize| *place == 0 || self.changes[place - 1].step != self.changes[*place].step;
-        let mut earlier = (0..start).filter(begins_step);
-        Ok(!earlier.any(|place| self.digest_before(place).is_ok_and(|digest| digest == after)))
+        let mut earlier = (0..stretch.start).filter(begins_step);
+        if after == before || earlier.any(|place| self.digest_before(place) == Some(after)) {
+            return None;
+        }
+        Some(LeftAlone { obstacle: Obstacle::ChangedSince, step: Some(self.changes[0].step) })
     }
 
     /// Returns a digest of the pages that it had before the change at `place`. Past the last, that is now.
-    fn digest_before(&self, place: usize) -> io::Result<String> {
+    fn digest_before(&self, place: usize) -> Option<&str> {
+        self.digests[place].get_or_init(|| self.compute_digest(place).ok()).as_deref()
+    }
+
+    fn compute_digest(&self, place: usize) -> io::Result<String> {
         let copy = |path: &Path| -> io::Result<File> {
             let file = tempfile::tempfile_in(self.caller.state.writable().map_err(io::Error::other)?)?;
             if let Some(version) = self.version_before(path, place) {

@@ -43,10 +43,17 @@ fn rows(world: &World) -> String {
     )
 }
 
-/// The row 1 is in the database and 2 in its log, and then the agent deletes both.
-fn wiped_under_a_server(world: &World, way: Guarded) -> (StandIn<'_>, Server) {
+/// The row 1 is in the database, and the log is empty.
+fn served_with_one_row(world: &World) -> Server {
     Server::start(world).does("create table t as select 1 as x");
     let mut server = Server::start(world);
+    server.does("select * from t");
+    server
+}
+
+/// The row 1 is in the database and 2 in its log, and then the agent deletes both.
+fn wiped_under_a_server(world: &World, way: Guarded) -> (StandIn<'_>, Server) {
+    let mut server = served_with_one_row(world);
     server.does("insert into t values (2)");
     let mut agent = StandIn::start(world, way);
     world.write("../wipe.sh", by_python("delete from t"));
@@ -146,9 +153,7 @@ fn a_persons_row_between_two_steps_holds_back_the_whole_database() {
 fn a_persons_row_stays_although_the_agent_has_folded_it_in() {
     for way in Guarded::with_hook() {
         let world = World::new("");
-        Server::start(&world).does("create table t as select 1 as x");
-        let mut server = Server::start(&world);
-        server.does("select * from t");
+        let mut server = served_with_one_row(&world);
         world.write(
             "../add.sh",
             [by_python("insert into t values (2)"), by_python("pragma wal_checkpoint(truncate)")].join("\n"),
@@ -167,9 +172,7 @@ fn a_persons_row_stays_although_the_agent_has_folded_it_in() {
 #[test]
 fn a_log_that_is_empty_again_does_not_pass_for_taken_back() {
     let world = World::new("");
-    Server::start(&world).does("create table t as select 1 as x");
-    let mut server = Server::start(&world);
-    server.does("select * from t");
+    let mut server = served_with_one_row(&world);
     world.write("../add.sh", by_python("insert into t values (2)"));
     StandIn::start(&world, Guarded::Hook).turn("Add", &["sh ../add.sh"]);
     server.does("insert into t values (3)");
@@ -193,8 +196,7 @@ fn a_server_may_stop_between_two_steps_of_a_turn() {
 #[test]
 fn a_snapshot_of_the_log_alone_does_not_replace_the_database() {
     let world = World::new("");
-    Server::start(&world).does("create table t as select 1 as x");
-    let mut server = Server::start(&world);
+    let mut server = served_with_one_row(&world);
     server.does("insert into t values (2)");
     server.0.kill().unwrap();
     drop(server);
