@@ -82,7 +82,7 @@ fn only_a_person_can_say_yes_and_anyone_can_say_no() {
     world.refuses(POST);
     let id = first_id(&world);
     for verb in [format!("approve {id}"), format!("grant --max 1 --for 1h -- {POST}"), "release".into()] {
-        for before in ["echo y |", "AI_AGENT=1", "ASKFIRST_TERMINAL=none askfirst run --"] {
+        for before in ["echo y |", "AI_AGENT=1", "GEMINI_CLI=1", "ASKFIRST_TERMINAL=none askfirst run --"] {
             let mut terminal = Terminal::start(&world, &format!("{before} askfirst {verb}"));
             assert!(
                 !terminal.is_asked() && terminal.finish() == 1 && terminal.screen.contains("only a person"),

@@ -193,3 +193,9 @@ fn what_the_fuzzer_found_is_read_without_a_panic() {
         assert!([0, 2].contains(&output.code()) && !output.out().contains("internal error"), "{}", path.display());
     }
 }
+
+#[test]
+fn an_option_after_the_line_is_a_mistake_and_no_pass() {
+    let output = World::new("").askfirst(&["check", "rm -r data", "--json"], "");
+    assert!(output.code() == 1 && output.err().contains("put --json before the line"), "{}", output.err());
+}

@@ -272,6 +272,24 @@ fn the_hook_tells_the_model_once_of_older_files_that_are_gone() {
 }
 
 #[test]
+fn the_model_is_not_told_of_what_the_agent_itself_has_deleted() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("");
+    let report = json!({ "hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": { "command": "ls" } });
+    world.write("../report", report.to_string());
+    let script = "#!/usr/bin/env python3
+import os
+os.remove('data/a.csv')
+os.system('find data/b.csv -delete; $SHIMS/askfirst hook claude <~/report')";
+    world.write("../claude", script);
+    world.prepare("chmod +x ~/claude");
+    let told = world.runs("askfirst run --seal -- ~/claude");
+    assert!(told.contains("deleted 1 file from before this run: data/b.csv."), "{told}");
+}
+
+#[test]
 fn the_policy_makes_it_the_default_and_doctor_tries_it() {
     if lacks_seal() {
         return;
