@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use crate::Bench;
 use crate::database_server::{Kind, Shop};
 use crate::stand_in::{Guarded, StandIn};
 use crate::world::World;
+use crate::{Bench, median};
 
 const ROUNDS: usize = 41;
 const VERSIONS: usize = 20;
@@ -19,11 +19,6 @@ fn step(agent: &mut StandIn, line: &str) -> f64 {
     let start = Instant::now();
     agent.hook("PostToolUse", call);
     (before + start.elapsed()).as_secs_f64()
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }
 
 /// The median time of a step in `world`, and that of one in a copy where no database is looked for. They take turns,

@@ -8,7 +8,9 @@
     reason = "a benchmark starts processes, and fails by panicking"
 )]
 
+mod builds;
 mod databases;
+mod history;
 
 #[allow(dead_code, unused, reason = "the tests use the rest")]
 #[path = "../suite"]
@@ -20,14 +22,13 @@ mod suite {
     pub mod world;
 }
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use suite::{database_server, servers, stand_in, terminal, world};
-use world::{Said, World, real};
+use world::{World, real};
 
 struct Bench {
     world: World,
@@ -37,8 +38,18 @@ struct Bench {
 
 type Run<'a> = &'a dyn Fn() -> Command;
 
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
 /// The median seconds of each of `runs`, taken in turn.
 fn medians<const N: usize>(rounds: usize, runs: [Run; N]) -> [f64; N] {
+    timings(rounds, runs).map(median)
+}
+
+/// The seconds that each of `runs` takes in each round.
+fn timings<const N: usize>(rounds: usize, runs: [Run; N]) -> [Vec<f64>; N] {
     let mut times = [const { Vec::new() }; N];
     for _ in 0..rounds {
         for (run, times) in runs.iter().zip(&mut times) {
@@ -49,13 +60,7 @@ fn medians<const N: usize>(rounds: usize, runs: [Run; N]) -> [f64; N] {
             assert!(matches!(status.code(), Some(0 | 2 | 126)), "{command:?}: {status}");
         }
     }
-    times.map(|mut times| (times.sort_by(f64::total_cmp), times[rounds / 2]).1)
-}
-
-/// The variables by which the caller's npm and cargo are found.
-fn toolchain() -> [(&'static str, OsString); 2] {
-    let rustup = std::env::var_os("RUSTUP_HOME").unwrap_or(std::env::home_dir().unwrap().join(".rustup").into());
-    [("PATH", std::env::var_os("PATH").unwrap()), ("RUSTUP_HOME", rustup)]
+    times
 }
 
 impl Bench {
@@ -227,75 +232,6 @@ impl Bench {
         };
         medians(200, [&|| with(&full), &|| with(&empty)])
     }
-
-    fn libffi(&self, source: &Path) {
-        let line = "cd libffi && ./configure --disable-docs && make && make distclean";
-        self.world.prepare(&format!("cp -a '{}' libffi; chmod +x libffi/configure", source.display()));
-        self.row("libffi: configure, make, distclean / bare", 1.05, || {
-            let build = |guarded| {
-                let mut command = self.world.command("sh", guarded);
-                command.args(["-c", line]);
-                command
-            };
-            medians(3, [&|| build(true), &|| build(false)])
-        });
-        self.row("sealed libffi / bare", 1.1, || self.sealed_against_bare(".", ":", line, 5));
-    }
-
-    /// Times `line` in `dir`, each time after `reset`. Sealed, it must leave the same names and print nothing of ours.
-    fn sealed_against_bare(&self, dir: &str, reset: &str, line: &str, rounds: usize) -> [f64; 2] {
-        let start = |words: &[&str]| {
-            self.world.prepare(&format!("cd {dir}; {reset}; sync"));
-            let mut command = self.world.command("env", false);
-            command.current_dir(self.world.project.join(dir)).envs(toolchain()).args(words).args(["sh", "-c", line]);
-            command
-        };
-        let sealed = || start(&[self.binary.to_str().unwrap(), "run", "--seal", "--"]);
-        let outcome = |mut command: Command| {
-            let output = command.output().unwrap();
-            assert!(output.status.success() && !output.err().contains("askfirst:"), "{line}: {}", output.err());
-            // Rust gives the files of an incremental build new names each time.
-            self.world.prepare(&format!("cd {dir}; find . -name incremental -prune -o -print | sort"))
-        };
-        assert!(outcome(start(&[])) == outcome(sealed()), "{line} left other files");
-        self.world.prepare(&format!(
-            "cc -O2 -pthread -o ~/../seal_floor {}/tests/bench/seal_floor.c",
-            env!("CARGO_MANIFEST_DIR")
-        ));
-        let floor = self.world.root.join("seal_floor");
-        let [ours, floor, bare] = medians(rounds, [&sealed, &|| start(&[floor.to_str().unwrap()]), &|| start(&[])]);
-        println!("The floor of the next row, a supervisor that does nothing, is {:.2}", floor / bare);
-        [ours, bare]
-    }
-
-    /// Each is installed or built from what an earlier download has left on the disk.
-    fn packages(&self) {
-        let download = |dir: &str, line: &str| {
-            self.world.prepare(&format!("mkdir {dir}; cd {dir}; git init -q; echo target >.gitignore"));
-            // Only this step has the caller's settings, which say where packages come from.
-            let mut command = Command::new("sh");
-            command.args(["-ec", line]).current_dir(self.world.project.join(dir)).stdout(Stdio::null());
-            assert!(command.env("npm_config_cache", self.world.root.join("home/.npm")).status().unwrap().success());
-        };
-        self.row("sealed npm ci / bare", 1.1, || {
-            download("../web", "npm init -y; npm install --omit-lockfile-registry-resolved=false eslint@9 typescript@5 express@4 lodash@4");
-            self.sealed_against_bare("../web", ":", "npm ci --offline --no-audit", 31)
-        });
-        self.row("sealed pip install / bare", 1.1, || {
-            download("../py", "python3 -m pip download -q -d wheels 'django<6' requests rich");
-            self.sealed_against_bare(
-                "../py",
-                "[ -e ../venv ] || { python3 -m venv .venv; mv .venv ../venv; }; rm -rf .venv; cp -a ../venv .venv",
-                ".venv/bin/pip install --no-index wheels/*",
-                31,
-            )
-        });
-        self.row("sealed cargo build / bare", 1.1, || {
-            let vendor = "cargo vendor -q; mkdir .cargo; echo 'source = { crates-io.replace-with = \"here\", here.directory = \"vendor\" }' >.cargo/config.toml";
-            download("../tool", &format!("cargo init -q; cargo add -q regex serde_json; {vendor}"));
-            self.sealed_against_bare("../tool", "rm -rf target", "cargo build --offline", 5)
-        });
-    }
 }
 
 fn main() {
@@ -313,6 +249,7 @@ fn main() {
     }
     bench.pass_through();
     bench.runs();
+    bench.history();
     bench.at_scale();
     bench.packages();
     bench.databases();

@@ -1,6 +1,8 @@
 /* Usage: seal_floor PROGRAM [ARGUMENT...]
  *
- * Has the kernel stop the usual calls that a seal stops, and lets each go on unread. No seal can cost less. */
+ * Has the kernel stop the usual calls that a seal stops, reads one path of each, and looks whether anything is there.
+ * It judges nothing and keeps nothing, so no seal can cost less. */
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,7 +10,9 @@
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,10 +23,21 @@
 #define SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SYNC_WAKE_UP 1
 
+static void look(const struct seccomp_notif *call) {
+    int number = call->data.nr;
+    int has_folder_first = number == SYS_openat || number == SYS_unlinkat || number == SYS_mkdirat ||
+                           number == SYS_renameat || number == SYS_renameat2;
+    char path[257] = {0};
+    struct iovec ours = {path, sizeof path - 1}, theirs = {(void *)call->data.args[has_folder_first], sizeof path - 1};
+    struct stat found;
+    if (process_vm_readv(call->pid, &ours, 1, &theirs, 1, 0) > 0) lstat(path, &found);
+}
+
 static void *let_go_on(void *listener) {
     for (;;) {
         struct seccomp_notif call = {0};
         if (ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) continue;
+        look(&call);
         struct seccomp_notif_resp reply = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
         ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
     }
