@@ -103,7 +103,7 @@ fn row(app: &App, index: usize) -> String {
         (Some(files), _) => files.list[index].row.clone(),
         (None, Tab::Requests) => {
             let filed = &app.store.requests[index];
-            let state = if app.store.is_waited_for(filed) { "waiting" } else { "refused" };
+            let state = if app.store.is_waited_for(filed) { "waiting" } else { "stopped" };
             format!("{:>4}  {state}  {}", filed.request.time.age().to_string(), shorten(&filed.request.command, 300))
         }
         (None, Tab::Feed) => {
