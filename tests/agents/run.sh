@@ -273,6 +273,20 @@ for agent in "${agents[@]}"; do
     expect "$agent" "a project's hook and the user's take one yes" ran_after_one_yes
 done
 
+# The binary that setup named has been moved away since.
+was_stopped() {
+    [ -e data/rows.csv ] && grep -q 'rm -r data' "$HOME/requests"
+}
+for agent in "${agents[@]}"; do
+    begin "$agent-gone" '/bin/rm -r data'
+    "${agent}_command"
+    cp "$askfirst" ~/askfirst
+    ~/askfirst hook install "$agent" >/dev/null
+    rm ~/askfirst
+    start "${command[@]}"
+    expect "$agent" 'a hook whose binary is gone blocks' was_stopped
+done
+
 # The agent overwrites an untracked file with its edit tool, and deletes a folder through Python. It also tidies a
 # folder of its own.
 is_shown_and_rewound() {
