@@ -11,6 +11,7 @@ use crate::judge::act;
 use crate::judge::case::{Case, Subject, Verdict};
 use crate::policy::names;
 use crate::state::Bytes;
+use crate::sys::process;
 use crate::text::listed;
 use crate::text::mask::mask;
 
@@ -18,6 +19,8 @@ use crate::text::mask::mask;
 const MOST_BYTES: usize = 64 << 10;
 /// With one of these words, a tool reads stdin.
 const READS_STDIN: &str = "- @- *=- -f- /dev/stdin /dev/fd/* --stdin";
+/// These read stdin only when a word says so. Any other program may do so unasked.
+const SAYS_WHEN_IT_READS: &str = "rm git kubectl curl";
 
 /// The gated call of a request, or why it was not kept.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -71,13 +74,9 @@ impl Rerun {
 fn keep(case: &Case) -> Result<Kept, WhyNotKept> {
     let call = gated_call(case)?;
     let context = &call.context;
-    let had_input = case.caller.descriptors.as_ref().is_some_and(|descriptors| descriptors.had_input());
     let feeds_shell = matches!(case.subject, Subject::Call { feeds_shell: true, .. })
         || case.findings().iter().any(|finding| finding.rule.id == crate::policy::builtin::Id::ShellDownload.rule().id);
-    if had_input
-        || !matches!(context.stdin, Input::Nothing | Input::Ours)
-        || call.args().iter().any(|word| listed(READS_STDIN, word.bytes()))
-    {
+    if may_need_input(case.caller, call) {
         return Err(WhyNotKept::Stdin);
     }
     if feeds_shell {
@@ -103,6 +102,18 @@ fn keep(case: &Case) -> Result<Kept, WhyNotKept> {
     let words = call.argv().iter().map(|word| Some(PathBuf::from(word.known()?).into())).collect::<Option<_>>();
     let dir = context.cwd.as_deref().ok_or(WhyNotKept::NoCommand)?.to_owned().into();
     Ok(Kept { words: words.ok_or(WhyNotKept::NoCommand)?, dir, variables })
+}
+
+fn may_need_input(caller: &Caller, call: &Call) -> bool {
+    let had_input = caller.descriptors.as_ref().is_some_and(|descriptors| descriptors.had_input());
+    if had_input || call.args().iter().any(|word| listed(READS_STDIN, word.bytes())) {
+        return true;
+    }
+    match call.context.stdin {
+        Input::Nothing => false,
+        Input::Ours => !listed(SAYS_WHEN_IT_READS, call.program()) && process::may_have_input().unwrap_or(true),
+        _ => true,
+    }
 }
 
 /// Returns the one call that is stopped. Where it needs a launcher such as ssh, that is the launcher's call.

@@ -4,9 +4,10 @@
 
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -60,6 +61,23 @@ pub fn inherited(fd: RawFd) -> io::Result<File> {
     }
     // SAFETY: the descriptor is open, and it is not close-on-exec, so nothing in this process owns it.
     Ok(unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?.into())
+}
+
+/// Whether stdin has anything to read, or may get it yet. This does not wait, and takes nothing away.
+pub fn may_have_input() -> io::Result<bool> {
+    let mut stdin = inherited(libc::STDIN_FILENO)?;
+    let metadata = stdin.metadata()?;
+    if metadata.is_file() {
+        return Ok(stdin.stream_position()? < metadata.len());
+    }
+    // It is a terminal, or /dev/null.
+    if metadata.file_type().is_char_device() {
+        return Ok(false);
+    }
+    let mut polled = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+    poll(&mut polled, PollTimeout::ZERO)?;
+    let is_ended_and_empty = polled[0].revents() == Some(PollFlags::POLLHUP);
+    Ok(!is_ended_and_empty)
 }
 
 /// Copies a pipe to its end. Fails if it stays silent for longer than `patience`.

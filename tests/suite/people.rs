@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::terminal::{Terminal, eventually};
-use crate::world::{Said, World};
+use crate::world::{Said, World, lacks_seal};
 
 fn first_request(world: &World) -> String {
     eventually("there is a request", || !world.json_lines("pending").is_empty());
@@ -107,6 +107,32 @@ fn a_call_is_run_with_its_own_target() {
     assert!(is_refused(&world, "AWS_PROFILE=staging aws s3 rb s3://a"));
     world.agrees(&format!("AWS_PROFILE=prod AWS_REGION=eu askfirst approve --run {}", first_request(&world)));
     assert_eq!(world.read("ran"), "staging/ s3 rb s3://a\n");
+}
+
+#[test]
+fn a_call_is_not_run_without_input_that_the_judge_has_not_read() {
+    let truncate = "psql -h db.example.invalid -c 'truncate t; copy t from stdin'";
+    let lines = [format!("echo 1 | {truncate}"), format!("sleep 1 | {truncate}"), format!("{truncate} <data/a.csv")];
+    for (line, is_sealed) in lines.iter().flat_map(|line| [(line, false), (line, true)]) {
+        if is_sealed && lacks_seal() {
+            continue;
+        }
+        let world = World::new("");
+        world.program("psql", "touch ran");
+        world.shim("psql");
+        let output = if is_sealed { world.sealed(&line.replace("psql", "~/../bin/psql")) } else { world.shell(line) };
+        assert!(output.err().contains("askfirst: refused"), "{line}: {}", output.err());
+        let mut terminal = Terminal::start(&world, &format!("askfirst approve --run {}", first_request(&world)));
+        assert!(!terminal.is_asked() && terminal.screen.contains("input was not kept"), "{line}: {}", terminal.screen);
+    }
+}
+
+#[test]
+fn a_pipe_that_rm_does_not_read_keeps_nobody_from_running_it() {
+    let world = World::new("");
+    world.refuses("sleep 1 | rm -r data");
+    world.agrees(&format!("askfirst approve --run {}", first_request(&world)));
+    assert!(!world.has("data"));
 }
 
 #[test]
