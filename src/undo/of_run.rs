@@ -17,6 +17,8 @@ use crate::text::units::Time;
 
 /// `undo --turn` looks at this many runs.
 const MOST_RUNS_FOR_TURN: usize = 10;
+/// A bare `undo` looks for other losses in this many runs.
+const MOST_RUNS_FOR_LOSSES: usize = 10;
 /// People write these in a git directory. All else there is git's.
 const HANDWRITTEN_IN_GIT_DIR: [&str; 3] = ["config", "hooks", "info"];
 
@@ -128,7 +130,7 @@ pub fn losses_beside(caller: &Caller, time: Time, snapshots: &[(Snapshot, Log)])
     let kept = HashSet::<&Path>::from_iter(kept.map(|kept| kept.path.path()));
     let mut steps = BTreeMap::new();
     let written = HashSet::<PathBuf>::from_iter(Log::written_since(&caller.state, time)?.flatten().map(|log| log.path));
-    for run in find::runs_here(caller)?.filter(|run| written.contains(&run.log.path)) {
+    for run in find::runs_here(caller)?.filter(|run| written.contains(&run.log.path)).take(MOST_RUNS_FOR_LOSSES) {
         let course = Course::as_logged(caller, &run)?;
         let taken_back = TakenBack::of(&course.story.steps);
         let mut made = HashSet::new();
