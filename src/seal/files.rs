@@ -98,11 +98,11 @@ impl Worker<'_> {
 
     /// Answers the making of a folder or a pipe.
     pub fn make(&mut self, calling: &Calling, named: NamedPath) -> io::Result<Reply> {
-        // An installer's threads all make the same folders. They need not take turns, since that loses nothing.
-        let Some(Resolved { path, metadata: None }) = calling.thread.resolve(named, Follow::No)? else {
+        // An installer's threads all make the same folders. Where nothing is kept, they need not take turns.
+        let Some(Resolved { path, metadata }) = calling.thread.resolve(named, Follow::No)? else {
             return Ok(Reply::GoOn);
         };
-        if self.shared.own.has(&path) || path.ends_with(".git") || self.zone(calling, &path, true) == Zone::Passing {
+        if self.zone(calling, &path, metadata.is_none()) == Zone::Passing {
             return Ok(Reply::GoOn);
         }
         let [Some(Resolved { path, metadata: None })] =
@@ -110,6 +110,9 @@ impl Worker<'_> {
         else {
             return Ok(Reply::GoOn);
         };
+        if self.shared.own.has(&path) || path.ends_with(".git") {
+            return Ok(Reply::GoOn);
+        }
         Ok(self.touch(calling, &path, None, FileAct::Create))
     }
 

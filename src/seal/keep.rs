@@ -185,7 +185,7 @@ impl Worker<'_> {
     }
 
     fn count(&self, calling: &Calling, step: Id, path: &Path, touching: Touching, has_lost_file: bool) {
-        // What the agent's own process deletes is no news to its model, or is no command's doing.
+        // The model is told only of what its commands delete, and not of what the agent's own process does.
         let is_by_command = lock(&calling.process.command).life != Life::Agent;
         let mut ledger = lock(&self.shared.ledger);
         let Some(open) = ledger.steps.open.get_mut(&step) else { return };
