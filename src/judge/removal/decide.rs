@@ -43,10 +43,16 @@ pub enum Chosen {
     BySearch,
 }
 
+/// Whether `path` is in a git directory, and is no draft that git hands to an editor.
+fn is_of_history(path: &Path) -> bool {
+    // A branch may have any name.
+    let is_of_ref = path.iter().skip_while(|name| *name != ".git").any(|name| name == "refs");
+    by_name::is_in_git_dir(path) && (is_of_ref || !listed(names::GIT_DRAFTS, by_name::name(path)))
+}
+
 /// The rule for what rm is about to lose. Up to `most_named` files that were named count as few.
 pub fn rule_for_rm(contents: &RemovedContents, chosen: Chosen, most_named: usize) -> Id {
     let RemovedContents { targets, unsaved, .. } = contents;
-    let is_of_history = |path: &Path| by_name::is_in_git_dir(path) && !listed(names::GIT_DRAFTS, by_name::name(path));
     if unsaved.roots.iter().any(|path| is_of_history(path)) {
         return Id::RmGitDirectory;
     }
