@@ -11,10 +11,11 @@ use crate::text;
 /// A shared hook tries these in turn. An agent that was not started from a shell may lack the second on its PATH.
 const SHARED_PROGRAMS: [&str; 2] = ["askfirst", "~/.local/bin/askfirst"];
 const NEVER_FAIL: &str = " || true";
+// An installed hook is known by its whole line, so the next two texts must stay as they are.
 /// The agent's model reads this where a shared hook finds no askfirst.
 pub const MISSING: &str =
     "askfirst: refused: the hook of this project needs askfirst, which is not installed. Ask a person to install it.";
-
+/// It reads this where any other hook finds none.
 const GONE: &str = "askfirst: refused: the askfirst that this hook runs is gone. Ask a person to install it.";
 
 /// Says which askfirst a hook starts.

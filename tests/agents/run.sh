@@ -273,9 +273,10 @@ for agent in "${agents[@]}"; do
     expect "$agent" "a project's hook and the user's take one yes" ran_after_one_yes
 done
 
-# The binary that setup named has been moved away since.
+# The binary that setup named has been moved away since. Without that hook, the same command runs.
 was_stopped() {
-    [ -e data/rows.csv ] && grep -q 'rm -r data' "$HOME/requests"
+    [ -e data/rows.csv ] && grep -q 'rm -r data' "$HOME/requests" &&
+        "$askfirst" hook uninstall "$agent" >/dev/null && start "${command[@]}" && [ ! -e data ]
 }
 for agent in "${agents[@]}"; do
     begin "$agent-gone" '/bin/rm -r data'

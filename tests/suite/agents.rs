@@ -214,6 +214,17 @@ fn a_hook_whose_binary_is_gone_blocks_where_only_the_status_can() {
 }
 
 #[test]
+fn the_line_that_is_in_peoples_settings_is_still_known_as_the_hook() {
+    let world = World::empty();
+    let line = "command -v /old/askfirst >/dev/null && exec /old/askfirst hook qwen; echo 'askfirst: refused: the askfirst \
+        that this hook runs is gone. Ask a person to install it.' >&2; exit 2";
+    let settings = json!({ "hooks": { "PreToolUse": [{ "hooks": [{ "type": "command", "command": line }] }] } });
+    world.write("../.qwen/settings.json", settings.to_string());
+    world.runs("askfirst hook install qwen");
+    assert!(!world.read("../.qwen/settings.json").contains("/old/askfirst"));
+}
+
+#[test]
 fn a_line_that_only_sometimes_runs_the_hook_is_no_hook() {
     let world = World::empty();
     world.runs("askfirst hook install gemini");
