@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::world::Said;
-use crate::{Bench, median, medians, timings};
+use crate::{Bench, median, timings};
 
 /// The variables by which the caller's npm and cargo are found.
 fn toolchain() -> [(&'static str, OsString); 2] {
@@ -13,13 +13,16 @@ fn toolchain() -> [(&'static str, OsString); 2] {
     [("PATH", std::env::var_os("PATH").unwrap()), ("RUSTUP_HOME", rustup)]
 }
 
-/// Words the median of the ratios of each round, and the range in which 19 of 20 such medians fall.
-fn ratio_with_range(ours: &[f64], bare: &[f64]) -> String {
+/// A sealed build may take this many times as long as a bare one.
+const LIMIT: f64 = 1.1;
+
+/// Returns the median of the rounds' ratios, between the two ends of its 95% confidence interval.
+fn ratio_with_range(ours: &[f64], bare: &[f64]) -> [f64; 3] {
     let mut ratios = Vec::from_iter(ours.iter().zip(bare).map(|(ours, bare)| ours / bare));
     ratios.sort_by(f64::total_cmp);
     let middle = ratios.len() / 2;
     let reach = middle.min((0.98 * (ratios.len() as f64).sqrt()).ceil() as usize);
-    format!("{:.2} ({:.2} to {:.2})", ratios[middle], ratios[middle - reach], ratios[middle + reach])
+    [ratios[middle - reach], ratios[middle], ratios[middle + reach]]
 }
 
 impl Bench {
@@ -32,7 +35,7 @@ impl Bench {
                 command.args(["-c", line]);
                 command
             };
-            medians(3, [&|| build(true), &|| build(false)])
+            timings(7, [&|| build(true), &|| build(false)], &[0]).map(median)
         });
         if self.wants("sealed libffi") {
             self.sealed_against_bare("sealed libffi", ".", ":", line, 7);
@@ -60,9 +63,14 @@ impl Bench {
             env!("CARGO_MANIFEST_DIR")
         ));
         let floor = self.world.root.join("seal_floor");
-        let [ours, floor, bare] = timings(rounds, [&sealed, &|| start(&[floor.to_str().unwrap()]), &|| start(&[])]);
-        let [ours, floor] = [ours, floor].map(|times| ratio_with_range(&times, &bare));
-        println!("{name}: {ours} times {:.2} s (limit 1.10); the floor is {floor}", median(bare));
+        let [ours, floor, bare] =
+            timings(rounds, [&sealed, &|| start(&[floor.to_str().unwrap()]), &|| start(&[])], &[0]);
+        for (name, times) in [(format!("{name} / bare"), ours), (format!("{name}: the floor / bare"), floor)] {
+            let [low, ratio, high] = ratio_with_range(&times, &bare);
+            let mark = if ratio > LIMIT { "  OVER" } else { "" };
+            let time = median(times) * 1e3;
+            println!("{name:58} {time:9.2} ms {ratio:5.2} (limit {LIMIT:.2}), {low:.2} to {high:.2}{mark}");
+        }
     }
 
     /// Each is installed or built from what an earlier download has left on the disk.

@@ -7,6 +7,7 @@ use crate::world::World;
 use crate::{Bench, median};
 
 const FILES: usize = 20_000;
+const ROUNDS: usize = 41;
 const EDIT: &str = "date +%N >>notes.txt";
 const COMMIT_TO_SHADOW: &str =
     "export GIT_DIR=~/shadow.git GIT_WORK_TREE=$PWD; git add --all; git -c gc.auto=0 commit --quiet --message Step";
@@ -33,10 +34,12 @@ fn step_against_shadow(way: Guarded) -> [f64; 2] {
     world.prepare(COMMIT_TO_SHADOW);
     let mut agent = StandIn::start(&world, way);
     let (mut added, mut commits) = (Vec::new(), Vec::new());
-    for _ in 0..41 {
-        added.push(seconds(|| assert!(agent.tries(EDIT))) - seconds(|| world.prepare(EDIT)));
-        commits.push(seconds(|| world.prepare(COMMIT_TO_SHADOW)));
+    for _ in 0..ROUNDS {
+        let bare = seconds(|| assert!(world.command("sh", false).args(["-c", EDIT]).status().unwrap().success()));
+        added.push(seconds(|| assert!(agent.tries(EDIT))) - bare);
+        commits.push(seconds(|| world.prepare(COMMIT_TO_SHADOW)) - seconds(|| world.prepare(":")));
     }
+    assert_eq!(world.steps().iter().filter(|step| step["command"] == EDIT).count(), ROUNDS);
     [added, commits].map(median)
 }
 

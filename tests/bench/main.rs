@@ -45,19 +45,21 @@ fn median(mut times: Vec<f64>) -> f64 {
 
 /// The median seconds of each of `runs`, taken in turn.
 fn medians<const N: usize>(rounds: usize, runs: [Run; N]) -> [f64; N] {
-    timings(rounds, runs).map(median)
+    // Some rows time a refusal.
+    timings(rounds, runs, &[0, 2, 126]).map(median)
 }
 
-/// The seconds that each of `runs` takes in each round.
-fn timings<const N: usize>(rounds: usize, runs: [Run; N]) -> [Vec<f64>; N] {
+/// The seconds that each of `runs` takes in each round. It must end with one of `statuses`.
+fn timings<const N: usize>(rounds: usize, runs: [Run; N], statuses: &[i32]) -> [Vec<f64>; N] {
     let mut times = [const { Vec::new() }; N];
-    for _ in 0..rounds {
-        for (run, times) in runs.iter().zip(&mut times) {
-            let mut command = run();
+    for round in 0..rounds {
+        // Each round starts with another, so that none always follows the same one.
+        for index in (0..N).map(|place| (round + place) % N) {
+            let mut command = runs[index]();
             let start = Instant::now();
             let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-            times.push(start.elapsed().as_secs_f64());
-            assert!(matches!(status.code(), Some(0 | 2 | 126)), "{command:?}: {status}");
+            times[index].push(start.elapsed().as_secs_f64());
+            assert!(status.code().is_some_and(|code| statuses.contains(&code)), "{command:?}: {status}");
         }
     }
     times

@@ -1,7 +1,7 @@
 /* Usage: seal_floor PROGRAM [ARGUMENT...]
  *
- * Has the kernel stop the usual calls that a seal stops, reads one path of each, and looks whether anything is there.
- * It judges nothing and keeps nothing, so no seal can cost less. */
+ * Has the kernel stop the usual calls that a seal stops, reads the first path of each, and looks whether anything is
+ * there. It takes a relative path from its own directory, judges nothing and keeps nothing, so a seal does more. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/filter.h>
