@@ -10,7 +10,7 @@ use super::gather::{self, Lookup};
 use super::git::{self, Repo};
 use super::places::{self, Places};
 use super::{
-    Cluster, ClusterObject, Committed, EditedFile, EverydayDatabases, Facts, File, Gated, GitOutcome, Going,
+    Baseline, Cluster, ClusterObject, Committed, EditedFile, EverydayDatabases, Facts, File, Gated, GitOutcome, Going,
     KeptServer, Manifests, ProtectedFiles, Refusals, RemovalOperands, Removed, Repository, Sample, ScriptOrTool,
     Situation, SoFar, SurveyTarget, Unsaved, Written, find, glob, input, kube, policy_files,
 };
@@ -187,16 +187,21 @@ impl Facts for Machine<'_> {
         gather::git::outcome(&self.look(situation), at, change, so_far)
     }
 
-    fn line_counts(&self, repository: &Repository, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
+    fn line_counts(
+        &self,
+        repository: &Repository,
+        baseline: Baseline,
+        paths: &[&Path],
+    ) -> Result<HashMap<PathBuf, String>> {
         match Repo::at(&self.prober, &repository.at)? {
-            Some(repo) => repo.line_counts(paths),
+            Some(repo) => repo.line_counts(baseline, paths),
             None => Ok(HashMap::new()),
         }
     }
 
-    fn first_changed_lines(&self, repository: &Repository, path: &Path) -> Result<Vec<String>> {
+    fn first_changed_lines(&self, repository: &Repository, baseline: Baseline, path: &Path) -> Result<Vec<String>> {
         match Repo::at(&self.prober, &repository.at)? {
-            Some(repo) => repo.first_changed_lines(path),
+            Some(repo) => repo.first_changed_lines(baseline, path),
             None => Ok(Vec::new()),
         }
     }

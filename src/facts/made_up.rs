@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{
-    Cluster, ClusterObject, Committed, Consequence, EditedFile, EverydayDatabases, Facts, File, Gated, GitOutcome,
-    Going, KeptServer, Manifests, ProtectedFiles, Refusals, RemovalOperands, Removed, RemovedContents, Repository,
-    Sample, ScriptOrTool, Situation, SoFar, SurveyTarget, Unsaved, Written,
+    Baseline, Cluster, ClusterObject, Committed, Consequence, EditedFile, EverydayDatabases, Facts, File, Gated,
+    GitOutcome, Going, KeptServer, Manifests, ProtectedFiles, Refusals, RemovalOperands, Removed, RemovedContents,
+    Repository, Sample, ScriptOrTool, Situation, SoFar, SurveyTarget, Unsaved, Written,
 };
 use crate::call::flags::Args;
 use crate::call::{Arg, Context, Input, Unreadable};
@@ -180,11 +180,11 @@ impl Facts for MadeUp {
         Ok(Some(GitOutcome { consequences: self.consequences.take(), ..GitOutcome::default() }))
     }
 
-    fn line_counts(&self, _: &Repository, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
+    fn line_counts(&self, _: &Repository, _: Baseline, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
         Ok(paths.iter().map(|path| (path.into(), "+1".into())).collect())
     }
 
-    fn first_changed_lines(&self, _: &Repository, _: &Path) -> Result<Vec<String>> {
+    fn first_changed_lines(&self, _: &Repository, _: Baseline, _: &Path) -> Result<Vec<String>> {
         Ok(vec!["+new".into()])
     }
 

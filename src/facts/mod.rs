@@ -63,6 +63,7 @@ pub use gather::way_back::RepoLoss;
 pub use gather::writes::{EditedFile, Sample};
 pub use git::push::Force;
 pub use git::refs::{Commit, Dropped};
+pub use git::status::Baseline;
 pub use kube::{Cluster, ClusterObject};
 pub use machine::Machine;
 #[cfg(test)]
@@ -141,10 +142,15 @@ pub trait Facts {
 
     /// What `change` would do in the repository `at`. `None` if we cannot tell which repository that is.
     fn git(&self, situation: &Situation, at: &At, change: &GitChange, so_far: SoFar) -> Result<Option<GitOutcome>>;
-    /// `+3 -1` for each of `paths` that differs from HEAD.
-    fn line_counts(&self, repository: &Repository, paths: &[&Path]) -> Result<HashMap<PathBuf, String>>;
-    /// The first lines that the file at `path` has and HEAD has not, or the other way round, each with its sign.
-    fn first_changed_lines(&self, repository: &Repository, path: &Path) -> Result<Vec<String>>;
+    /// `+3 -1` for each of `paths` that differs from `baseline`.
+    fn line_counts(
+        &self,
+        repository: &Repository,
+        baseline: Baseline,
+        paths: &[&Path],
+    ) -> Result<HashMap<PathBuf, String>>;
+    /// The first lines that the file at `path` has and `baseline` has not, or the other way round, each with its sign.
+    fn first_changed_lines(&self, repository: &Repository, baseline: Baseline, path: &Path) -> Result<Vec<String>>;
     /// The directories of the submodules that are checked out `at`. `None` if we cannot tell.
     fn submodule_dirs(&self, at: &At, depth: Depth) -> Result<Option<Vec<PathBuf>>>;
     /// What a pull request from `branch` changes, if it is a local branch and a gate.yaml applies.

@@ -117,13 +117,13 @@ fn discards(scene: &mut Scene, cause: Cause, repo: &Repository, mut lost: LostCo
     if finding.stops() && own_work::covers_discard(scene, &lost, &repo.root)? {
         finding = Id::RunOwnWork.into();
     }
-    let LostContent { files, staged, staged_ids, .. } = lost;
+    let LostContent { files, staged, staged_ids, baseline, .. } = lost;
     if finding.stops() && !files.is_empty() {
         let shown: Vec<&Path> = files.iter().take(MOST_COUNTED).map(|file| file.path.as_path()).collect();
-        finding.notes = scene.facts.line_counts(repo, &shown)?;
+        finding.notes = scene.facts.line_counts(repo, baseline, &shown)?;
         let may_be_shown = |file: &&File| file.size <= MOST_BYTES_FOR_EXCERPT && !by_name::is_secret(&file.path);
         for file in files.iter().take(MOST_EXCERPTS).filter(may_be_shown) {
-            let lines = scene.facts.first_changed_lines(repo, &file.path)?;
+            let lines = scene.facts.first_changed_lines(repo, baseline, &file.path)?;
             if !lines.is_empty() {
                 finding.excerpts.insert(file.path.clone(), lines);
             }

@@ -120,3 +120,14 @@ fn a_push_names_the_commits_that_it_would_drop() {
     );
     assert!(world.refuses("git push --force").contains("Their work (Other)"));
 }
+
+#[test]
+fn staged_lines_are_shown_as_lost_only_where_the_index_goes_too() {
+    let world = World::new("git checkout -q .; echo STAGED >>README.md; git add README.md; echo LATER >>README.md");
+    let message = world.refuses("git checkout -- .");
+    assert!(
+        message.contains("README.md   +1\n") && message.contains("+LATER") && !message.contains("STAGED"),
+        "{message}"
+    );
+    assert!(world.refuses("git reset --hard").contains("+STAGED"));
+}

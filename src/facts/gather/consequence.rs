@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::changes::{Added, Gated};
 use super::push::Pushed;
 use super::way_back::{RepoLoss, WayBack};
+use crate::facts::Baseline;
 use crate::facts::files::File;
 use crate::facts::gates::Gates;
 use crate::facts::git::refs::Dropped;
@@ -110,6 +111,7 @@ pub struct LostContent {
     pub staged: Vec<PathBuf>,
     /// The ids of those staged versions.
     pub staged_ids: Vec<String>,
+    pub baseline: Baseline,
     /// This is a second look at files that an earlier consequence may have named already.
     pub may_repeat: bool,
 }

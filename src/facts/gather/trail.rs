@@ -6,11 +6,11 @@ use super::Lookup;
 use super::consequence::{Cause, Consequence, GitOutcome, LostContent, Repository};
 use super::way_back::WayBack;
 use crate::call::Arg;
-use crate::facts::SoFar;
 use crate::facts::ancestry::{Ancestry, CallingTool};
 use crate::facts::git::Repo;
 use crate::facts::git::discard::Discarded;
 use crate::facts::survey::SurveyTarget;
+use crate::facts::{Baseline, SoFar};
 use crate::failure::Result;
 
 /// What has been found so far about one change of git's.
@@ -103,7 +103,8 @@ impl<'l, 's, 'c> Trail<'l, 's, 'c> {
             let paths: Vec<&Path> = staged.iter().map(PathBuf::as_path).collect();
             staged_ids = repo.index_of(&paths)?.into_iter().map(|entry| entry.id).collect();
         }
-        Ok(Some(LostContent { files, staged, staged_ids, may_repeat: false }))
+        let baseline = if keeps_index { Baseline::Index } else { Baseline::Head };
+        Ok(Some(LostContent { files, staged, staged_ids, baseline, may_repeat: false }))
     }
 
     /// What the judge needs to know about `repo`.

@@ -15,6 +15,15 @@ use crate::sys::probe::Exit;
 use crate::sys::signals;
 use crate::text::contains;
 
+/// What a file is compared with, to show the lines that it loses.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Baseline {
+    #[default]
+    Head,
+    /// What is staged stays, so it is no loss.
+    Index,
+}
+
 /// Which of the paths that git does not track a status lists.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StatusScope {
@@ -283,29 +292,32 @@ impl Repo {
         Ok(Some(records(&output, 0).map(|path| self.path(path.strip_prefix(b"./").unwrap_or(path))).collect()))
     }
 
-    /// Compares `paths` with HEAD, and returns the result in the `format` that these options give.
-    fn diff_with_head(&self, format: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
+    /// Compares `paths` with `baseline`, and returns the result in the `format` that these options give.
+    fn diff_with(&self, baseline: Baseline, format: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
         let options = self.options_without_filters()?;
         let base = self.base()?;
         let mut args: Vec<&str> = options.iter().map(String::as_str).collect();
-        args.extend(["diff-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules"]);
+        match baseline {
+            Baseline::Head => args.extend(["diff-index", &base]),
+            Baseline::Index => args.extend(["diff-files", "--ours"]),
+        }
+        args.extend(["--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules"]);
         args.extend(format);
-        args.push(&base);
         self.output_for_paths(args, paths)
     }
 
-    /// Returns the first lines in which the file at `path` differs from HEAD, each with its sign.
-    pub fn first_changed_lines(&self, path: &Path) -> Result<Vec<String>> {
-        let diff = self.diff_with_head(&["--unified=0"], &[path])?;
+    /// Returns the first lines in which the file at `path` differs from `baseline`, each with its sign.
+    pub fn first_changed_lines(&self, baseline: Baseline, path: &Path) -> Result<Vec<String>> {
+        let diff = self.diff_with(baseline, &["--unified=0"], &[path])?;
         let hunks = records(&diff, b'\n').skip_while(|line| !line.starts_with(b"@@"));
         let changed = hunks.map(<[u8]>::trim_ascii_end).filter(|line| matches!(line, [b'+' | b'-', _, ..]));
         Ok(changed.take(MOST_CHANGED_LINES).map(|line| String::from_utf8_lossy(line).into()).collect())
     }
 
-    /// Returns the added and removed lines, such as `+3 -1`, for each of `paths` that differs from HEAD.
-    pub fn line_counts(&self, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
+    /// Returns the added and removed lines, such as `+3 -1`, for each of `paths` that differs from `baseline`.
+    pub fn line_counts(&self, baseline: Baseline, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
         let mut counts = HashMap::new();
-        for record in records(&self.diff_with_head(&["-z", "--numstat"], paths)?, 0) {
+        for record in records(&self.diff_with(baseline, &["-z", "--numstat"], paths)?, 0) {
             let fields: Vec<&[u8]> = record.splitn(3, |&byte| byte == b'\t').collect();
             if let [added, removed, path] = fields[..] {
                 counts.insert(self.path(path), signed_counts(added, removed));
