@@ -192,7 +192,7 @@ impl Worker<'_> {
         if touching.counts() && !touching.act.spares_bytes() {
             open.kept_bytes += touching.size;
         }
-        self.shared.kept.fetch_add(usize::from(has_lost_file), Ordering::Relaxed);
+        self.shared.has_kept.fetch_or(has_lost_file, Ordering::Relaxed);
         if let (true, FileAct::Delete, Provenance::Earlier, Some(snapshot)) =
             (has_lost_file, touching.act, touching.provenance, open.snapshot)
             && is_by_command

@@ -6,7 +6,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
@@ -61,7 +61,7 @@ pub struct Shared {
     /// Whoever asks about a connection has this.
     pub asking: Mutex<()>,
     pub deleted: Mutex<Deleted>,
-    pub kept: AtomicUsize,
+    pub has_kept: AtomicBool,
     pub refused: AtomicUsize,
 }
 
@@ -115,7 +115,7 @@ impl Supervision for Supervisor {
             store: Store::of(&caller.state),
             added_bytes: AtomicU64::new(0),
             deleted: Mutex::default(),
-            kept: AtomicUsize::new(0),
+            has_kept: AtomicBool::new(false),
             refused: AtomicUsize::new(0),
         });
         start_receiver(&shared).map_err(|error| error.to_string())?;
@@ -131,14 +131,8 @@ impl Supervision for Supervisor {
         // Only the timeline would miss it.
         let _ = lock(&self.0.ledger).log.append([Entry::Stopped { time: Id::next() }]);
         let mut summary = String::new();
-        match self.0.kept.load(Ordering::Relaxed) {
-            0 => {}
-            kept => {
-                summary += &format!(
-                    "askfirst: kept {} that this run changed or deleted. To see them: askfirst diff\n",
-                    count(kept, "file")
-                )
-            }
+        if self.0.has_kept.load(Ordering::Relaxed) {
+            summary += "askfirst: kept the files that this run changed or deleted. To see them: askfirst diff\n";
         }
         match self.0.refused.load(Ordering::Relaxed) {
             0 => {}

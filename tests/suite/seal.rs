@@ -39,7 +39,7 @@ fn the_terminal_and_job_control_are_as_without_it() {
     terminal.shows("Stopped").types("fg\ntyped\n");
     // bash overlooks a Ctrl-C that comes while a child is ending by itself.
     terminal.shows("got typed").shows("asleep").types("\x03");
-    terminal.shows("askfirst: kept 1 file").types("echo status $?; exit 0\n");
+    terminal.shows("askfirst: kept the files").types("echo status $?; exit 0\n");
     assert_eq!(terminal.shows("status 130").finish(), 0);
 }
 
