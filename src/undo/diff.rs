@@ -127,12 +127,13 @@ pub(super) fn files_of_step(contents: &Contents, changes: Vec<Change>, by: Autho
     let mut files = net_changes(changes.into_iter().map(|change| change.what), by, None);
     for file in &mut files {
         // What was only noted may still be there.
-        let is_unknown = file.after == not_seen();
-        if is_unknown || file.after.as_ref().is_some_and(|after| matches!(after.data(), Some(Data::NotKept(_)))) {
-            let now = on_disk(file.path.path());
-            if is_unknown || now.as_ref().zip(file.after.as_ref()).is_some_and(|(now, after)| now.looks_like(after)) {
-                file.after = now;
-            }
+        if file.after == not_seen() {
+            file.after = on_disk(file.path.path());
+        } else if let Some(after) = &mut file.after
+            && matches!(after.data(), Some(Data::NotKept(_)))
+            && let Some(now) = on_disk(file.path.path()).filter(|now| now.looks_like(after))
+        {
+            after.content = now.content;
         }
         if let (Some(before), Some(after)) = (&mut file.before, &file.after)
             && let (Some(Data::StartOfNext), Some(data), false) =
@@ -181,9 +182,6 @@ fn net_changes(
             files.entry(path.path().into()).or_insert(new).after = after;
         };
         match change {
-            // The insides of a repository that has been added say nothing to a person.
-            Changed::Path { path, before: None, .. }
-                if is_in_git_dir(path.path()) && !path.path().iter().any(|name| name == "hooks") => {}
             Changed::Path { path, before, after } => add(path, before, after),
             Changed::Moved(moved) => {
                 let version = Some(Box::new(if moved.version.data().is_some() {
@@ -197,5 +195,12 @@ fn net_changes(
             Changed::GitIndex(_) | Changed::GitRef(_) => {}
         }
     }
-    files.into_values().filter(|file| file.before.is_some() || file.after.is_some()).collect()
+    files.into_values().filter(is_worth_showing).collect()
+}
+
+fn is_worth_showing(file: &ChangedFile) -> bool {
+    let path = file.path.path();
+    // The insides of a repository that has been added say nothing to a person.
+    let is_gits_own = is_in_git_dir(path) && !path.iter().any(|name| name == "hooks") && !file.is_moved;
+    file.before.is_some() || (file.after.is_some() && !is_gits_own)
 }
