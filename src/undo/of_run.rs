@@ -197,11 +197,30 @@ pub fn request_for_turn(caller: &Caller) -> Result<(UndoRequest, Run), UndoError
 
 /// Returns the time of the prompt of the newest turn that has changed a file, and is not taken back yet.
 fn newest_turn(course: &Course, taken_back: &TakenBack) -> Result<Option<Id>, UndoError> {
+    let passing = made_and_removed(&course.story.changes);
     let is_to_do = |change: &&Change| {
-        course.is_agents(change.step) && !matches!(change.what, Changed::GitRef(_)) && !taken_back.is_done_with(change)
+        let can_go_back = match &change.what {
+            Changed::Path { path, .. } => !passing.contains(&(change.step, path.path())),
+            Changed::GitRef(_) => false,
+            Changed::Moved(_) | Changed::GitIndex(_) => true,
+        };
+        can_go_back && course.is_agents(change.step) && !taken_back.is_done_with(change)
     };
     let newest = course.story.changes.iter().filter(is_to_do).map(|change| change.step).max();
     newest.map(|step| turn_of(course, step)).ok_or(UndoError::Nothing("no turn is left to take back".into()))
+}
+
+/// Lists each path that a step has found absent and left absent, with that step.
+fn made_and_removed(changes: &[Change]) -> HashSet<(Id, &Path)> {
+    // For each, whether it was absent at first, and whether it is at last.
+    let mut absent: BTreeMap<(Id, &Path), [bool; 2]> = BTreeMap::new();
+    for change in changes {
+        if let Changed::Path { path, before, after } = &change.what {
+            let [_, at_last] = absent.entry((change.step, path.path())).or_insert([before.is_none(); 2]);
+            *at_last = after.is_none();
+        }
+    }
+    absent.into_iter().filter(|(_, absent)| *absent == [true, true]).map(|(place, _)| place).collect()
 }
 
 /// Adds the refs to advise on, and takes out of the task what would move a commit or a ref.
