@@ -48,7 +48,7 @@ pub fn go(
     let undo = make_task()?.plan(caller)?;
     let (left, doubts) = (undo.plan.left.clone(), undo.task.doubts.clone());
     let not_covered = undo.task.not_covered.clone();
-    let commands = plan::commands_for_refs(caller, &undo.task.moved_refs, workspace);
+    let commands = plan::commands_for_git(caller, &undo);
     let is_complete = left.is_empty() && doubts.is_empty();
     let done = match request {
         UndoRequest::Snapshots { .. } | UndoRequest::Paths { .. } => restore(caller, undo, mode)?,

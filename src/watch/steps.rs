@@ -95,11 +95,7 @@ fn text_of(caller: &Caller, undo: &Undo) -> String {
             .map(|line| format!("Left alone: {line}")),
     );
     lines.extend(undo.task.doubts.iter().chain(&undo.task.not_covered).cloned());
-    lines.extend(
-        plan::commands_for_refs(caller, &undo.task.moved_refs, workspace)
-            .into_iter()
-            .map(|line| format!("Stays, unless you run: {line}")),
-    );
+    lines.extend(plan::commands_for_git(caller, undo).into_iter().map(|line| format!("Stays, unless you run: {line}")));
     lines.join("\n")
 }
 

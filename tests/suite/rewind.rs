@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::world::{Said, World, differing};
+use crate::stand_in::{Guarded, StandIn};
+use crate::world::{Said, World, differing, lacks_seal};
 
 const NESTED: &str = "git init -q inner; cd inner; echo a >a; git add a; git commit -qm A; git gc -q; echo b >b";
 
@@ -193,4 +194,41 @@ fn a_folder_that_became_a_looping_link_comes_back() {
     world.run("rm -r docs; ln -s docs docs");
     world.runs("askfirst undo --run");
     assert!(world.files() == before);
+}
+
+#[test]
+fn a_change_of_mode_stays_in_the_history_when_it_is_taken_back() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        StandIn::start(&world, way).turn("Allow", &["chmod +x README.md"]);
+        world.runs("askfirst undo --turn");
+        let history = world.runs("askfirst history");
+        assert!(history.contains("(taken back)") && history.contains("mode 644 to 755"), "{way:?}: {history}");
+    }
+}
+
+#[test]
+fn a_turn_that_has_removed_all_that_it_made_is_no_change() {
+    for way in Guarded::with_hook() {
+        let world = World::new("");
+        let mut agent = StandIn::start(&world, way);
+        agent.turn("Write", &["echo new >made"]);
+        agent.turn("Try", &["git worktree add -q --detach ../tree && git worktree remove ../tree"]);
+        assert!(!world.runs("askfirst history").contains("removed"), "{way:?}");
+        world.runs("askfirst undo --turn");
+        assert!(!world.has("made"), "{way:?}");
+    }
+}
+
+#[test]
+fn the_commands_after_an_undo_take_a_new_worktree_out_of_git() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("");
+    let add = "git worktree add -q -b trial '../new tree'";
+    world.runs(&format!("askfirst run --seal -- {add}"));
+    let said = world.runs("askfirst undo --run");
+    world.prepare(said.split_once("To move them back too:").unwrap().1);
+    world.prepare(add);
 }

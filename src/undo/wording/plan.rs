@@ -1,6 +1,8 @@
 //! Words what an undo does, what it leaves alone, and what it leaves to git.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::caller::Caller;
@@ -131,10 +133,15 @@ pub fn moved_ref(moved: &RefChange, workspace: &Path) -> String {
     escape(&format!("{}{place} {how}", moved.name))
 }
 
-/// Returns the commands that would put back the refs which have `moved`. What a fetch has moved, and the stash, get none.
-pub fn commands_for_refs(caller: &Caller, moved: &[RefChange], workspace: &Path) -> Vec<String> {
+/// Returns the commands that would put back what `undo` leaves to git. What a fetch has moved, and the stash, get none.
+pub fn commands_for_git(caller: &Caller, undo: &Undo) -> Vec<String> {
+    let workspace = undo.task.log.workspace();
     let mut commands = Vec::new();
-    for moved in moved {
+    for tree in undo.plan.actions.iter().filter_map(removed_worktree) {
+        let command = git_command(caller, workspace, &["worktree".as_ref(), "remove".as_ref(), tree.as_os_str()]);
+        commands.push(format!("{command}   # git still lists this worktree"));
+    }
+    for moved in &undo.task.moved_refs {
         let (name, root) = (moved.name.as_str(), moved.repository.path());
         let words = match (name, moved.before.as_deref()) {
             ("HEAD", Some(branch)) if branch.starts_with("refs/") => vec!["symbolic-ref", name, branch],
@@ -143,12 +150,26 @@ pub fn commands_for_refs(caller: &Caller, moved: &[RefChange], workspace: &Path)
             (_, Some(id)) => vec!["update-ref", name, id],
             (_, None) => vec!["update-ref", "-d", name],
         };
-        let mut command = vec!["git".to_owned()];
-        if caller.dir.as_deref() != Some(root) {
-            command.extend(["-C".into(), quote(root.as_os_str().as_encoded_bytes())]);
-        }
-        command.extend(words.iter().map(|word| quote(word.as_bytes())));
-        commands.push(format!("{}   # {}", escape(&command.join(" ")), moved_ref(moved, workspace)));
+        let command = git_command(caller, root, &Vec::from_iter(words.iter().map(OsStr::new)));
+        commands.push(format!("{command}   # {}", moved_ref(moved, workspace)));
     }
     commands
+}
+
+/// Returns the worktree whose `.git` file `action` is about to remove.
+fn removed_worktree(action: &Changed) -> Option<&Path> {
+    let Changed::Path { path, after: None, .. } = action else { return None };
+    let path = path.path();
+    // A submodule has such a file too.
+    let is_of_worktree = path.ends_with(".git")
+        && path.is_file()
+        && fs::read_to_string(path).is_ok_and(|text| text.contains("/worktrees/"));
+    if is_of_worktree { path.parent() } else { None }
+}
+
+/// Writes the line that runs git with `words` in the repository at `root`.
+fn git_command(caller: &Caller, root: &Path, words: &[&OsStr]) -> String {
+    let place = if caller.dir.as_deref() == Some(root) { vec![] } else { vec!["-C".as_ref(), root.as_os_str()] };
+    let quoted = Vec::from_iter(place.iter().chain(words).map(|word| quote(word.as_encoded_bytes())));
+    escape(&format!("git {}", quoted.join(" ")))
 }
