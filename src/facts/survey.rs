@@ -68,8 +68,8 @@ pub struct Survey {
 pub struct Surveyor<'a> {
     pub prober: &'a Prober,
     pub places: &'a Places<'a>,
-    /// Says whether a path is passed over like the disposable ones.
-    pub also_disposable: &'a dyn Fn(&Path) -> bool,
+    /// Says whether a path is passed over like the disposable ones. The flag is set for a folder.
+    pub also_disposable: &'a dyn Fn(&Path, bool) -> bool,
     /// A quick survey takes a file that git does not track as unsaved, without looking for its bytes elsewhere.
     pub effort: Effort,
 }
@@ -187,7 +187,7 @@ impl Surveyor<'_> {
         let mut walked = Walked::default();
         let mut found = Vec::new();
         for SurveyTarget { path, is_dir } in targets {
-            if (!is_dir && by_name::is_disposable_file(path)) || (self.also_disposable)(path) {
+            if (!is_dir && by_name::is_disposable_file(path)) || (self.also_disposable)(path, *is_dir) {
                 continue;
             }
             if let Some(kind) = disposable::enclosing(path, *is_dir, self.places) {
@@ -207,7 +207,7 @@ impl Surveyor<'_> {
             }
         }
         found.retain(|file| {
-            !by_name::is_disposable_file(&file.path) && !(self.also_disposable)(&file.path) && !is_git_file(file)
+            !by_name::is_disposable_file(&file.path) && !(self.also_disposable)(&file.path, false) && !is_git_file(file)
         });
         Ok(Walked { files: found, ..walked })
     }
@@ -224,7 +224,7 @@ impl Surveyor<'_> {
             walked.folders.push(Skipped { path: dir.into(), kind });
             return false;
         }
-        !(self.also_disposable)(dir)
+        !(self.also_disposable)(dir, true)
     }
 
     fn suspects(&self, folders: &[Skipped], work_trees: &mut WorkTrees) -> Result<Suspects> {

@@ -191,7 +191,7 @@ pub fn survey(look: &Lookup, files: &[File]) -> Result<Survey> {
         files.iter().map(|file| SurveyTarget { path: file.path.clone(), is_dir: false }).collect();
     let may_be_many = look.situation.earlier.overwritten().len() + files.len() > policy.limits.named_files;
     let effort = if may_be_many { Effort::Thorough } else { removal::effort_for(look, &targets)? };
-    let also_disposable = |path: &Path| places.is_temp(path) || policy.disposable.covers(path, places.workspace());
+    let also_disposable = |path: &Path, _| places.is_temp(path) || policy.disposable.covers(path, places.workspace());
     let surveyor = Surveyor { prober: look.prober, places, also_disposable: &also_disposable, effort };
     let mut survey = surveyor.survey(&targets)?;
     removal::count_earlier_saves(look, &targets, &mut survey)?;
@@ -200,5 +200,5 @@ pub fn survey(look: &Lookup, files: &[File]) -> Result<Survey> {
 
 fn unsaved_anywhere(look: &Lookup, files: Vec<File>) -> Result<Vec<File>> {
     let effort = look.situation.effort;
-    Surveyor { prober: look.prober, places: &look.places, also_disposable: &|_| false, effort }.unsaved(files)
+    Surveyor { prober: look.prober, places: &look.places, also_disposable: &|_, _| false, effort }.unsaved(files)
 }

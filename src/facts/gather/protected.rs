@@ -82,7 +82,7 @@ fn still_unsaved(look: &Lookup, files: Vec<File>) -> Result<Vec<File>> {
     let surveyor = Surveyor {
         prober: look.prober,
         places: &look.places,
-        also_disposable: &|_| false,
+        also_disposable: &|_, _| false,
         effort: crate::facts::Effort::Thorough,
     };
     let mut unsaved = surveyor.unsaved(files)?;

@@ -226,9 +226,9 @@ fn contents(look: &Lookup, all_targets: Vec<SurveyTarget>) -> Result<RemovedCont
 
     let policy = look.policy()?;
     let effort = effort_for(look, &targets)?;
-    let also_disposable = |path: &Path| {
+    let also_disposable = |path: &Path, is_dir: bool| {
         (!policy.disposable.is_empty() && policy.disposable.covers(path, places.workspace()))
-            || look.is_closed_by_run(path)
+            || (is_dir && look.is_closed_by_run(path))
     };
     let thorough =
         Surveyor { prober: look.prober, places, also_disposable: &also_disposable, effort: Effort::Thorough };
