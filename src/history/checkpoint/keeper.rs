@@ -46,21 +46,23 @@ impl Keeper {
 
     /// The same, where its `metadata` has been read already.
     pub fn keep(&mut self, path: &Path, metadata: &Metadata) -> AtPath {
-        let store = || match self.reason_not_to_store(path, disk::room_taken(metadata)) {
-            Some(why) => Ok(Data::NotKept(why)),
-            None => {
-                self.files += 1;
-                self.bytes += disk::room_taken(metadata);
-                self.writer.put_file(path).map(Data::Stored)
-            }
+        let not_kept =
+            |why| Some(Version::new(Content::File { size: metadata.len(), data: Data::NotKept(why) }, metadata).into());
+        let size = disk::room_taken(metadata);
+        if metadata.is_file()
+            && let Some(why) = self.reason_not_to_store(path, size)
+        {
+            return not_kept(why);
+        }
+        let store = || {
+            self.files += 1;
+            self.bytes += size;
+            self.writer.put_file(path).map(Data::Stored)
         };
         match Version::at(path, metadata, store) {
             Ok(version) => version,
             Err(error) if paths::means_absent(&error) => None,
-            Err(_) => Some(
-                Version::new(Content::File { size: metadata.len(), data: Data::NotKept(Why::Unreadable) }, metadata)
-                    .into(),
-            ),
+            Err(_) => not_kept(Why::Unreadable),
         }
     }
 
