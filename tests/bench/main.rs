@@ -140,12 +140,17 @@ impl Bench {
         command
     }
 
-    /// The start of a run in `dir`, with an empty store, so that nothing is known from an earlier run.
-    fn first_run(&self, dir: &str) -> Command {
-        self.world.prepare("rm -rf $XDG_STATE_HOME");
-        let mut command = self.call("shims", "askfirst run -- true");
+    /// A sealed run in `dir` that does nothing. It takes no checkpoint at its end, so its time is that of its start.
+    fn run_in(&self, dir: &str) -> Command {
+        let mut command = self.call("shims", "askfirst run --seal -- true");
         command.current_dir(self.world.project.join(dir));
         command
+    }
+
+    /// The same with an empty store, so that nothing is known from an earlier run.
+    fn first_run(&self, dir: &str) -> Command {
+        self.world.prepare("rm -rf $XDG_STATE_HOME");
+        self.run_in(dir)
     }
 
     fn runs(&self) {
@@ -159,8 +164,11 @@ impl Bench {
             self.world.prepare("cd ../large; git clean -qfdx");
             times
         };
-        self.row("start of a run, 20,000 files / git status --ignored", 2.0, || {
+        self.row("start of a first run, 20,000 files / git status --ignored", 2.0, || {
             in_large(&|| self.first_run("../large"))
+        });
+        self.row("start of a later run, 20,000 files / git status --ignored", 2.0, || {
+            in_large(&|| self.run_in("../large"))
         });
         self.row("checkpoint, nothing changed / git status --ignored", 2.0, || {
             in_large(&|| self.hook("../large", "make"))
