@@ -27,15 +27,16 @@ fn ratio_with_range(ours: &[f64], bare: &[f64]) -> [f64; 3] {
 
 impl Bench {
     pub fn libffi(&self, source: &Path) {
-        let line = "cd libffi && ./configure --disable-docs && make && make distclean";
+        let line = "cd libffi && ./configure --disable-docs && make && make distclean && [ ! -e *-linux-gnu ]";
         self.world.prepare(&format!("cp -a '{}' libffi; chmod +x libffi/configure", source.display()));
-        self.row("libffi: configure, make, distclean / bare", 1.05, || {
-            let build = |guarded| {
-                let mut command = self.world.command("sh", guarded);
-                command.args(["-c", line]);
+        self.row("libffi in a run: configure, make, distclean / bare", 1.05, || {
+            let build = |words: &[&str]| {
+                let mut command = self.world.command("env", false);
+                command.args(words).args(["sh", "-c", line]);
                 command
             };
-            timings(7, [&|| build(true), &|| build(false)], &[0]).map(median)
+            let in_run = || build(&[self.binary.to_str().unwrap(), "run", "--"]);
+            timings(7, [&in_run, &|| build(&[])], &[0]).map(median)
         });
         if self.wants("sealed libffi") {
             self.sealed_against_bare("sealed libffi", ".", ":", line, 7);
@@ -102,7 +103,7 @@ impl Bench {
         if self.wants("sealed cargo build") {
             let vendor = "cargo vendor -q; mkdir .cargo; echo 'source = { crates-io.replace-with = \"here\", here.directory = \"vendor\" }' >.cargo/config.toml";
             download("../tool", &format!("cargo init -q; cargo add -q regex serde_json; {vendor}"));
-            self.sealed_against_bare("sealed cargo build", "../tool", "rm -rf target", "cargo build --offline", 7);
+            self.sealed_against_bare("sealed cargo build", "../tool", "rm -rf target", "cargo build --offline", 21);
         }
     }
 }
