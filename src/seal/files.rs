@@ -102,7 +102,9 @@ impl Worker<'_> {
         let Some(Resolved { path, metadata }) = calling.thread.resolve(named, Follow::No)? else {
             return Ok(Reply::GoOn);
         };
-        if self.zone(calling, &path, metadata.is_none()) == Zone::Passing {
+        // What is there already may be a file or a link, so the folder around it decides.
+        let is_new_folder = metadata.is_none();
+        if self.zone(calling, &path, is_new_folder) == Zone::Passing {
             return Ok(Reply::GoOn);
         }
         let [Some(Resolved { path, metadata: None })] =

@@ -197,10 +197,10 @@ pub fn request_for_turn(caller: &Caller) -> Result<(UndoRequest, Run), UndoError
 
 /// Returns the time of the prompt of the newest turn that has changed a file, and is not taken back yet.
 fn newest_turn(course: &Course, taken_back: &TakenBack) -> Result<Option<Id>, UndoError> {
-    let passing = made_and_removed(&course.story.changes);
+    let temporary = made_and_removed(&course.story.changes);
     let is_to_do = |change: &&Change| {
         let can_go_back = match &change.what {
-            Changed::Path { path, .. } => !passing.contains(&(change.step, path.path())),
+            Changed::Path { path, .. } => !temporary.contains(&(change.step, path.path())),
             Changed::GitRef(_) => false,
             Changed::Moved(_) | Changed::GitIndex(_) => true,
         };

@@ -53,7 +53,7 @@ fn medians<const N: usize>(rounds: usize, runs: [Run; N]) -> [f64; N] {
 fn timings<const N: usize>(rounds: usize, runs: [Run; N], statuses: &[i32]) -> [Vec<f64>; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..rounds {
-        // Each round starts with another, so that none always follows the same one.
+        // Each round starts with another, so that none is always the first.
         for index in (0..N).map(|place| (round + place) % N) {
             let mut command = runs[index]();
             let start = Instant::now();

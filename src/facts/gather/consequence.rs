@@ -111,6 +111,7 @@ pub struct LostContent {
     pub staged: Vec<PathBuf>,
     /// The ids of those staged versions.
     pub staged_ids: Vec<String>,
+    /// What the files are compared with, to show their lost lines.
     pub baseline: Baseline,
     /// This is a second look at files that an earlier consequence may have named already.
     pub may_repeat: bool,

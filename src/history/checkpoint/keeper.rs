@@ -49,6 +49,7 @@ impl Keeper {
         let not_kept =
             |why| Some(Version::new(Content::File { size: metadata.len(), data: Data::NotKept(why) }, metadata).into());
         let size = disk::room_taken(metadata);
+        // This comes first, so that the attributes of a file that is not kept are not read.
         if metadata.is_file()
             && let Some(why) = self.reason_not_to_store(path, size)
         {
