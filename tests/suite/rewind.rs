@@ -232,3 +232,16 @@ fn the_commands_after_an_undo_take_a_new_worktree_out_of_git() {
     world.prepare(said.split_once("To move them back too:").unwrap().1);
     world.prepare(add);
 }
+
+#[test]
+fn the_commands_after_an_undo_name_the_repository_that_lists_a_new_worktree() {
+    if lacks_seal() {
+        return;
+    }
+    let world = World::new("git clone -q . inner; git clone -q --bare . bare.git");
+    let add = "git -C inner worktree add -q --detach ../one && git -C bare.git worktree add -q --detach ../two";
+    world.runs(&format!("askfirst run --seal -- sh -c '{add}'"));
+    let said = world.runs("askfirst undo --run");
+    world.prepare(said.split_once("To move them back too:").unwrap().1);
+    world.prepare(add);
+}

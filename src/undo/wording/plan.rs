@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::caller::Caller;
+use crate::facts::places;
 use crate::log::{Changed, RefChange};
 use crate::policy::by_name::is_in_git_dir;
 use crate::report::gaps::name_in;
@@ -137,8 +137,8 @@ pub fn moved_ref(moved: &RefChange, workspace: &Path) -> String {
 pub fn commands_for_git(caller: &Caller, undo: &Undo) -> Vec<String> {
     let workspace = undo.task.log.workspace();
     let mut commands = Vec::new();
-    for tree in undo.plan.actions.iter().filter_map(removed_worktree) {
-        let command = git_command(caller, workspace, &["worktree".as_ref(), "remove".as_ref(), tree.as_os_str()]);
+    for (tree, repository) in undo.plan.actions.iter().filter_map(removed_worktree) {
+        let command = git_command(caller, &repository, &["worktree".as_ref(), "remove".as_ref(), tree.as_os_str()]);
         commands.push(format!("{command}   # git still lists this worktree"));
     }
     for moved in &undo.task.moved_refs {
@@ -156,15 +156,18 @@ pub fn commands_for_git(caller: &Caller, undo: &Undo) -> Vec<String> {
     commands
 }
 
-/// Returns the worktree whose `.git` file `action` is about to remove.
-fn removed_worktree(action: &Changed) -> Option<&Path> {
+/// Returns the linked worktree whose `.git` file `action` is about to remove, and the repository that lists it.
+fn removed_worktree(action: &Changed) -> Option<(&Path, PathBuf)> {
     let Changed::Path { path, after: None, .. } = action else { return None };
-    let path = path.path();
-    // A submodule has such a file too.
-    let is_of_worktree = path.ends_with(".git")
-        && path.is_file()
-        && fs::read_to_string(path).is_ok_and(|text| text.contains("/worktrees/"));
-    if is_of_worktree { path.parent() } else { None }
+    let tree = path.path().parent().filter(|_| path.path().ends_with(".git"))?;
+    let git_dir = places::git_dir(tree);
+    let common = places::common_dir(&git_dir);
+    // A submodule has such a file too, but shares no directory.
+    if common == git_dir {
+        return None;
+    }
+    let repository = if common.ends_with(".git") { common.parent()? } else { &common };
+    Some((tree, repository.into()))
 }
 
 /// Writes the line that runs git with `words` in the repository at `root`.
