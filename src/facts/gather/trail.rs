@@ -78,7 +78,7 @@ impl<'l, 's, 'c> Trail<'l, 's, 'c> {
 
     /// Adds all that `discarded` touches to the way back, and returns what the line has not saved by then.
     fn lost_content(&mut self, cause: Cause, repo: &Repo, discarded: Discarded) -> Result<Option<LostContent>> {
-        let Discarded { mut files, mut staged, touched, keeps_index } = discarded;
+        let Discarded { mut files, mut staged, touched, baseline } = discarded;
         if cause == Cause::Unstage {
             self.way_back().keep_entries(repo, touched);
         } else {
@@ -89,7 +89,7 @@ impl<'l, 's, 'c> Trail<'l, 's, 'c> {
         if cause != Cause::StashDrop && !(files.is_empty() && staged.is_empty()) {
             let mut stored = self.look.stored()?;
             staged.retain(|path| !stored.has_outside_index(path));
-            if !keeps_index {
+            if baseline == Baseline::Head {
                 stored.staged.clear();
             }
             files.retain(|file| !stored.has(&file.path));
@@ -103,7 +103,6 @@ impl<'l, 's, 'c> Trail<'l, 's, 'c> {
             let paths: Vec<&Path> = staged.iter().map(PathBuf::as_path).collect();
             staged_ids = repo.index_of(&paths)?.into_iter().map(|entry| entry.id).collect();
         }
-        let baseline = if keeps_index { Baseline::Index } else { Baseline::Head };
         Ok(Some(LostContent { files, staged, staged_ids, baseline, may_repeat: false }))
     }
 

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::status::{ASSUMED, Indexed, PathStatus, SKIPPED, StatusReport};
+use super::status::{ASSUMED, Baseline, Indexed, PathStatus, SKIPPED, StatusReport};
 use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::files::{self, File};
@@ -22,8 +22,8 @@ pub struct Discarded {
     pub staged: Vec<PathBuf>,
     /// Every path that changes, for an undo that puts all of it back.
     pub touched: Vec<PathBuf>,
-    /// The command leaves the index as it is, so what is staged stays saved.
-    pub keeps_index: bool,
+    /// It is the index if the command leaves that as it is.
+    pub baseline: Baseline,
 }
 
 /// A path at which a tree differs from the index.
@@ -98,7 +98,7 @@ impl Repo {
             staged: self.unsaved_staged(overwritten_entries, &survives)?,
             files: self.unsaved(files, &survives)?,
             touched,
-            keeps_index: discard.source.is_none(),
+            baseline: if discard.source.is_none() { Baseline::Index } else { Baseline::Head },
         })
     }
 

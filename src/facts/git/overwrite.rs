@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::discard::{Discarded, GitDifference, MergeSide};
 use super::filters::GitFilter;
-use super::status::{Indexed, PathStatus, StatusScope};
+use super::status::{Baseline, Indexed, PathStatus, StatusScope};
 use super::{Repo, records};
 use crate::call::Arg;
 use crate::facts::content::disposable::{self, Folder};
@@ -160,7 +160,7 @@ impl Repo {
         let files = self.unsaved(File::each_at(&targets)?, &|entry| !targets.contains(&entry.path))?;
         let mut touched = targets;
         touched.extend(sources.iter().map(|source| paths::entry(&self.dir.join(source))));
-        Ok(Discarded { files, staged, touched, keeps_index: false })
+        Ok(Discarded { files, staged, touched, baseline: Baseline::Head })
     }
 
     /// The files at these tracked `paths` of which a clean filter may have kept something out of git.

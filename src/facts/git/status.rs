@@ -16,7 +16,7 @@ use crate::sys::signals;
 use crate::text::contains;
 
 /// What a file is compared with, to show the lines that it loses.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Baseline {
     #[default]
     Head,
@@ -295,12 +295,12 @@ impl Repo {
     /// Compares `paths` with `baseline`, and returns the result in the `format` that these options give.
     fn diff_with(&self, baseline: Baseline, format: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
         let options = self.options_without_filters()?;
-        let base = self.base()?;
+        let (command, other_side) = match baseline {
+            Baseline::Head => ("diff-index", self.base()?),
+            Baseline::Index => ("diff-files", "--ours".into()),
+        };
         let mut args: Vec<&str> = options.iter().map(String::as_str).collect();
-        match baseline {
-            Baseline::Head => args.extend(["diff-index", &base]),
-            Baseline::Index => args.extend(["diff-files", "--ours"]),
-        }
+        args.extend([command, &other_side]);
         args.extend(["--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules"]);
         args.extend(format);
         self.output_for_paths(args, paths)
