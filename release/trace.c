@@ -1,6 +1,6 @@
 /* Usage: trace PROGRAM ARGV0 [ARGUMENT...]
  *
- * Prints the address of every instruction that PROGRAM runs, until it exits or becomes another program. */
+ * Prints the address of every instruction that PROGRAM and its forks run, until they exit or one becomes another program. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -20,13 +20,15 @@ int main(int argc, char **argv) {
 
     int status;
     if (waitpid(child, &status, 0) < 0) return 1;
-    if (ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) < 0) return 1;
-    /* A step stops with a plain SIGTRAP. An exec sets higher bits as well, and so ends the loop. */
-    while (WIFSTOPPED(status) && status >> 8 == SIGTRAP) {
+    if (ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_EXITKILL) < 0) return 1;
+    for (pid_t process = child; process > 0 && status >> 16 != PTRACE_EVENT_EXEC; process = wait(&status)) {
+        if (!WIFSTOPPED(status)) continue;
+        /* A step stops with SIGTRAP, and a new fork with SIGSTOP. */
+        if (WSTOPSIG(status) != SIGTRAP && WSTOPSIG(status) != SIGSTOP) return 1;
         struct ptrace_syscall_info position;
-        if (ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof position, &position) < 0) return 1;
+        if (ptrace(PTRACE_GET_SYSCALL_INFO, process, sizeof position, &position) < 0) return 1;
         printf("%016llx\n", (unsigned long long)position.instruction_pointer);
-        if (ptrace(PTRACE_SINGLESTEP, child, 0, 0) < 0 || waitpid(child, &status, 0) < 0) return 1;
+        if (ptrace(PTRACE_SINGLESTEP, process, 0, 0) < 0) return 1;
     }
     return 0;
 }
