@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::database_server::{Kind, Shop};
 use crate::stand_in::{Guarded, StandIn};
 use crate::world::World;
-use crate::{Bench, median};
+use crate::{Bench, median, seconds};
 
 const ROUNDS: usize = 41;
 const VERSIONS: usize = 20;
@@ -53,6 +53,12 @@ impl Bench {
                     [kept - off, 0.05]
                 });
             }
+            self.row(&format!("database: {kind:?}, the floor of two logins / 50 ms"), 1.0, || {
+                let shop = Shop::new(kind);
+                let logins = format!("{0}; {0}", shop.judged("select 1", "shop"));
+                let time = |line: &str| seconds(|| shop.world.prepare(line));
+                [median((0..ROUNDS).map(|_| time(&logins) - time(":")).collect()), 0.05]
+            });
         }
         if self.wants("database: versions of 100 MB") {
             versions_of_a_large_database();
@@ -74,9 +80,7 @@ fn versions_of_a_large_database() {
     for version in 0..VERSIONS {
         let change = format!("update orders set note = 'new' where id / 100 = {}; {}", version * 397, rows(100));
         ours.push(step(&mut agent, &shop.line(&change)));
-        let start = Instant::now();
-        shop.world.prepare(&format!("pg_dump {} >~/dump", shop.url()));
-        bare.push(start.elapsed().as_secs_f64());
+        bare.push(seconds(|| shop.world.prepare(&format!("pg_dump {} >~/dump", shop.url()))));
     }
     let sizes = shop.world.runs("askfirst snapshot prune >/dev/null; du -sm ~/dump $XDG_STATE_HOME | cut -f1 | xargs");
     let (dump, store) = sizes.trim().split_once(' ').unwrap();

@@ -1,22 +1,14 @@
 //! What a step and a rewind cost among 20,000 files.
 
-use std::time::Instant;
-
 use crate::stand_in::{Guarded, StandIn};
 use crate::world::World;
-use crate::{Bench, median};
+use crate::{Bench, median, seconds};
 
 const FILES: usize = 20_000;
 const ROUNDS: usize = 41;
 const EDIT: &str = "date +%N >>notes.txt";
 const COMMIT_TO_SHADOW: &str =
     "export GIT_DIR=~/shadow.git GIT_WORK_TREE=$PWD; git add --all; git -c gc.auto=0 commit --quiet --message Step";
-
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64()
-}
 
 /// A project with a folder `many` that git does not have yet.
 fn large_project() -> World {
