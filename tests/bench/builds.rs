@@ -30,26 +30,26 @@ impl Bench {
         let line = "cd libffi && ./configure --disable-docs && make && make distclean && [ ! -e *-linux-gnu ]";
         self.world.prepare(&format!("cp -a '{}' libffi; chmod +x libffi/configure", source.display()));
         self.row("libffi in a run: configure, make, distclean / bare", 1.05, || {
-            let build = |words: &[&str]| {
-                let mut command = self.world.command("env", false);
-                command.args(words).args(["sh", "-c", line]);
-                command
-            };
-            let in_run = || build(&[self.binary.to_str().unwrap(), "run", "--"]);
-            timings(7, [&in_run, &|| build(&[])], &[0]).map(median)
+            let in_run = || self.build(".", &[self.binary.to_str().unwrap(), "run", "--"], line);
+            timings(7, [&in_run, &|| self.build(".", &[], line)], &[0]).map(median)
         });
         if self.wants("sealed libffi") {
-            self.sealed_against_bare("sealed libffi", ".", ":", line, 7);
+            self.sealed_against_bare("sealed libffi", ".", ":", line, 31);
         }
+    }
+
+    /// Prepares `line` to be run in `dir`, by the program that `words` start.
+    fn build(&self, dir: &str, words: &[&str], line: &str) -> Command {
+        let mut command = self.world.command("env", false);
+        command.current_dir(self.world.project.join(dir)).envs(toolchain()).args(words).args(["sh", "-c", line]);
+        command
     }
 
     /// Times `line` in `dir`, each time after `reset`. Sealed, it must leave the same names and print nothing of ours.
     fn sealed_against_bare(&self, name: &str, dir: &str, reset: &str, line: &str, rounds: usize) {
         let start = |words: &[&str]| {
             self.world.prepare(&format!("cd {dir}; {reset}; sync"));
-            let mut command = self.world.command("env", false);
-            command.current_dir(self.world.project.join(dir)).envs(toolchain()).args(words).args(["sh", "-c", line]);
-            command
+            self.build(dir, words, line)
         };
         let sealed = || start(&[self.binary.to_str().unwrap(), "run", "--seal", "--"]);
         let outcome = |mut command: Command| {
@@ -103,7 +103,7 @@ impl Bench {
         if self.wants("sealed cargo build") {
             let vendor = "cargo vendor -q; mkdir .cargo; echo 'source = { crates-io.replace-with = \"here\", here.directory = \"vendor\" }' >.cargo/config.toml";
             download("../tool", &format!("cargo init -q; cargo add -q regex serde_json; {vendor}"));
-            self.sealed_against_bare("sealed cargo build", "../tool", "rm -rf target", "cargo build --offline", 21);
+            self.sealed_against_bare("sealed cargo build", "../tool", "rm -rf target", "cargo build --offline", 31);
         }
     }
 }

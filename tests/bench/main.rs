@@ -58,9 +58,11 @@ fn medians<const N: usize>(rounds: usize, runs: [Run; N]) -> [f64; N] {
 /// The seconds that each of `runs` takes in each round. It must end with one of `statuses`.
 fn timings<const N: usize>(rounds: usize, runs: [Run; N], statuses: &[i32]) -> [Vec<f64>; N] {
     let mut times = [const { Vec::new() }; N];
-    for round in 0..rounds {
-        // Each round starts with another, so that none is always the first.
-        for index in (0..N).map(|place| (round + place) % N) {
+    let mut order = Vec::from_iter(0..N);
+    for _ in 0..rounds {
+        // What has run just before makes a difference.
+        fastrand::shuffle(&mut order);
+        for &index in &order {
             let mut command = runs[index]();
             let start = Instant::now();
             let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
