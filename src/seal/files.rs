@@ -98,21 +98,12 @@ impl Worker<'_> {
 
     /// Answers the making of a folder or a pipe.
     pub fn make(&mut self, calling: &Calling, named: NamedPath) -> io::Result<Reply> {
-        // An installer's threads all make the same folders. Where nothing is kept, they need not take turns.
-        let Some(Resolved { path, metadata }) = calling.thread.resolve(named, Follow::No)? else {
-            return Ok(Reply::GoOn);
-        };
-        // What is there already may be a file or a link, so the folder around it decides.
-        let is_new_folder = metadata.is_none();
-        if self.zone(calling, &path, is_new_folder) == Zone::Passing {
-            return Ok(Reply::GoOn);
-        }
         let [Some(Resolved { path, metadata: None })] =
-            self.resolve_in_turn(calling, [(named, Follow::No)], PathReach::Name)?
+            self.resolve_in_turn(calling, [(named, Follow::No)], PathReach::Content)?
         else {
             return Ok(Reply::GoOn);
         };
-        if self.shared.own.has(&path) || path.ends_with(".git") {
+        if self.zone(calling, &path, true) == Zone::Passing || self.shared.own.has(&path) || path.ends_with(".git") {
             return Ok(Reply::GoOn);
         }
         Ok(self.touch(calling, &path, None, FileAct::Create))

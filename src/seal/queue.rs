@@ -21,9 +21,9 @@ const LEAST_BEFORE_SWEEP: usize = 64;
 /// What a call does to its paths.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathReach {
-    /// It opens the file. Two such calls meet the same file in either order.
+    /// It opens the file, or makes an empty one or a folder. Two such calls meet the same in either order.
     Content,
-    /// It makes or removes a name.
+    /// It links or removes a name.
     Name,
     /// It moves the name, with all that is below.
     Place,
