@@ -85,6 +85,10 @@ impl Keeper {
 
     /// Whether both versions have the same content. Their keys tell where both are hashed, and otherwise their times do.
     pub fn has_same_content(&self, one: &Version, other: &Version) -> bool {
+        // Most are the very same copy, which needs no look into the store.
+        if one.key().is_some() && one.key() == other.key() && one.size() == other.size() {
+            return true;
+        }
         let name = |version: &Version| self.store.hashed(version.key().filter(|key| key.size == version.size())?);
         match (one.data(), other.data(), name(one), name(other)) {
             (.., Some(one @ ContentName::Sha256(_)), Some(other @ ContentName::Sha256(_))) => one == other,
