@@ -141,7 +141,10 @@ pub fn copy(from: &Path, source: &File, to: &Path) -> io::Result<u64> {
     }
     let target = File::options().write(true).create_new(true).mode(0o600).open(to)?;
     let length = read_data(source, &mut |offset, bytes| target.write_all_at(bytes, offset))?;
-    target.set_len(length)?;
+    // It may end in a hole.
+    if target.metadata()?.len() < length {
+        target.set_len(length)?;
+    }
     Ok(length)
 }
 
