@@ -21,7 +21,7 @@ const LEAST_BEFORE_SWEEP: usize = 64;
 /// What a call does to its paths.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathReach {
-    /// It opens the file, or makes an empty one or a folder. Two such calls meet the same in either order.
+    /// It opens a file, or makes a folder or a pipe. Two such calls can run in either order with no loss.
     Content,
     /// It links or removes a name.
     Name,

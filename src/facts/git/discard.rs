@@ -22,7 +22,7 @@ pub struct Discarded {
     pub staged: Vec<PathBuf>,
     /// Every path that changes, for an undo that puts all of it back.
     pub touched: Vec<PathBuf>,
-    /// It is the index if the command leaves that as it is.
+    /// What the files are compared with: the index if the command keeps what is staged, and otherwise HEAD.
     pub baseline: Baseline,
 }
 

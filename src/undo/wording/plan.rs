@@ -159,13 +159,17 @@ pub fn commands_for_git(caller: &Caller, undo: &Undo) -> Vec<String> {
 /// Returns the linked worktree whose `.git` file `action` is about to remove, and the repository that lists it.
 fn removed_worktree(action: &Changed) -> Option<(&Path, PathBuf)> {
     let Changed::Path { path, after: None, .. } = action else { return None };
-    let tree = path.path().parent().filter(|_| path.path().ends_with(".git"))?;
+    if !path.path().ends_with(".git") {
+        return None;
+    }
+    let tree = path.path().parent()?;
     let git_dir = places::git_dir(tree);
     let common = places::common_dir(&git_dir);
     // A submodule has such a file too, but shares no directory.
     if common == git_dir {
         return None;
     }
+    // A bare repository has no work tree around it.
     let repository = if common.ends_with(".git") { common.parent()? } else { &common };
     Some((tree, repository.into()))
 }
